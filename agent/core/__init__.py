@@ -1,0 +1,1 @@
+"""Pure types and decisions. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Fabric sources and the controller that publishes them."""

@@ -1,0 +1,1 @@
+"""Reads sysfs and NVML."""

@@ -1,0 +1,1 @@
+"""Reads the kubelet's pod-resources socket and its configuration."""

@@ -1,0 +1,1 @@
+"""Platform overlays as data, and their resolver."""

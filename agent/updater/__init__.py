@@ -1,0 +1,1 @@
+"""The per-node daemon: start-up order, triggers, publishing."""
