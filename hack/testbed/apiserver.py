@@ -176,6 +176,8 @@ class ApiServer:
             # A lone member still waits out an election before it serves.
             "--heartbeat-interval=20",
             "--election-timeout=100",
+            # Without progress reports from etcd 3.4, a watch that names no resourceVersion times out.
+            "--experimental-watch-progress-notify-interval=500ms",
         ]
 
     def _server_flags(self, kubelet_client: KeyPair) -> list[str]:

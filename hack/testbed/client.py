@@ -89,8 +89,11 @@ class Client:
         return self.request("DELETE", path, query=query)
 
     def watch(self, collection: str, timeout: int = 60, **query: str) -> Generator[Json, None, None]:
-        """Events (`type`, `object`) until `timeout` seconds are over. The watch is open on return."""
-        query |= {"watch": "true", "timeoutSeconds": str(timeout)}
+        """Events (`type`, `object`) until `timeout` seconds are over. The watch is open on return.
+
+        Unless a `resourceVersion` is given, it begins with an ADDED event for each existing object.
+        """
+        query = {"watch": "true", "timeoutSeconds": str(timeout), "resourceVersion": "0"} | query
         return _events(self._send("GET", collection, query, timeout=timeout + 30))
 
     def request(
