@@ -80,11 +80,11 @@ class ApiServer:
         """Start, or come back after `stop` with the same port and data. Returns when ready."""
         if self._server:
             return
-        command = [program("kube-apiserver"), *self._flags]
+        apiserver = program("kube-apiserver")
         if not self._etcd:
             self._etcd = Daemon([program("etcd"), *self._etcd_flags()], self.workdir)
             self._etcd.wait_until(self._etcd_listens)
-        self._server = Daemon(command, self.workdir)
+        self._server = Daemon([apiserver, *self._flags], self.workdir)
         self._server.wait_until(self._is_ready)
 
     def stop(self) -> None:
