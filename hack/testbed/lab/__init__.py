@@ -1,0 +1,1 @@
+"""A real kubelet on made-up hardware. Start from `testbed.lab.lab.Lab`; docs/lab.md has the tour."""
