@@ -94,13 +94,11 @@ class LabAgent(AgentProcess):
         super().close()
 
 
-def published_free(nrt: Json) -> Free:
+def published_free(nrt: Json | None) -> Free:
     """An NRT's `available` amounts in the shape of `Lab.truth`."""
-    from kubernetes.utils.quantity import parse_quantity  # a second's import, which few callers need
-
     return {
         int(zone["name"].removeprefix("node-")): {
-            resource["name"]: int(parse_quantity(resource["available"])) for resource in zone["resources"]
+            resource["name"]: int(resource["available"]) for resource in zone["resources"]
         }
-        for zone in nrt["zones"]
+        for zone in (nrt or {}).get("zones", [])
     }

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from testbed.apiserver import SERVICE_ADDRESS, ApiServer
-from testbed.lab.namespaces import LabDaemon, Namespaces
+from testbed.lab.namespaces import NODE_NAME, LabDaemon, Namespaces
 from testbed.pki import write_private
 from testbed.programs import program
 
@@ -40,6 +40,18 @@ class LabApiServer(ApiServer):
         super().close()
         self._relay.shutdown()
         self._relay.server_close()
+
+    def kubelet_kubeconfig(self) -> Path:
+        # The Node authorizer can learn of a pod after the kubelet does. The kubelet's first read of it is
+        # then refused, and its status comes 10 s late. A plain role has no such race.
+        group = "rbac.authorization.k8s.io"
+        binding = {
+            "metadata": {"name": "lab-kubelet"},
+            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": "system:node"},
+            "subjects": [{"apiGroup": group, "kind": "Group", "name": "system:nodes"}],
+        }
+        self.client.create(f"/apis/{group}/v1/clusterrolebindings", binding)
+        return self.inside(self.kubeconfig_for(node=NODE_NAME))
 
     def inside(self, kubeconfig: Path) -> Path:
         """A copy of one of this server's kubeconfigs, for a process inside the lab."""

@@ -52,7 +52,7 @@ class Lab:
             self.namespaces = stack.enter_context(Namespaces(self.workdir))
             self.api = stack.enter_context(LabApiServer(self.namespaces))
             self.client, self.kubeconfig = self.api.client, self.api.kubeconfig
-            self._kubelet_kubeconfig = self.api.inside(self.api.kubeconfig_for(node=NODE_NAME))
+            self._kubelet_kubeconfig = self.api.kubelet_kubeconfig()
             if self.spec.install_crd:
                 install_crd(self.client)
 
@@ -108,7 +108,7 @@ class Lab:
             self.wait_for_kubelet()
 
     def wait_for_kubelet(self) -> None:
-        """Until the node is Ready, and both the socket and the Node show what the plugins offer."""
+        """Until the kubelet has settled, and both the socket and the Node show what the plugins offer."""
         assert self.kubelet, "the kubelet is stopped"
         self.kubelet.wait_until(self._kubelet_is_ready, timeout=120)
 
@@ -165,7 +165,10 @@ class Lab:
             }
             if ids != plugin.offered or status["allocatable"].get(resource, "0") != _count(len(ids)):
                 return False
-        return any(each["type"] == "Ready" and each["status"] == "True" for each in status["conditions"])
+        if not any(each["type"] == "Ready" and each["status"] == "True" for each in status["conditions"]):
+            return False
+        # This gauge appears with the first housekeeping. A pod refused before then stays Pending for 10 s.
+        return "kubelet_working_pods{" in self.client.text(f"{NODE}/proxy/metrics")
 
     # What the kubelet holds
 

@@ -54,6 +54,7 @@ def kubelet_config(
         "authentication": {"x509": {"clientCAFile": str(client_ca)}},
         "staticPodPath": str(static_pods),
         "fileCheckFrequency": "1s",
+        "containerLogMonitorInterval": "24h",  # in-memory containers have no log to rotate
         # Leave the real machine alone.
         "cgroupDriver": "cgroupfs",
         "enforceNodeAllocatable": [],
