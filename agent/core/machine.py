@@ -12,6 +12,10 @@ class NumaNode:
     hugepages: Mapping[int, int]  # page size in bytes -> count
     distances: Mapping[int, int]  # node id -> distance; empty if the kernel's row is unusable
 
+    def distance_to(self, node_id: int) -> int:
+        """The kernel's figure, or the one it assumes when firmware gives none."""
+        return self.distances.get(node_id, 10 if node_id == self.id else 20)
+
 
 @dataclass(frozen=True, slots=True)
 class Cpu:
@@ -31,3 +35,8 @@ class Machine:
     def zone_nodes(self) -> tuple[NumaNode, ...]:
         """The nodes that become zones. Position `k` is published as `node-k`."""
         return tuple(node for node in self.nodes if node.cpus or node.id in self.device_nodes)
+
+    @property
+    def threads_per_core(self) -> int:
+        """Rounded down on hybrid CPUs, as the kubelet does."""
+        return len(self.cpus) // len({(cpu.socket, cpu.core) for cpu in self.cpus}) if self.cpus else 1

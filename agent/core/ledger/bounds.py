@@ -1,0 +1,95 @@
+"""The most that a pod can hold unseen, whatever state the node was in when it was admitted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agent.core.admission.cpus import MODELLED_OPTIONS
+from agent.core.allocation import NOTHING, Allocation, ListedPod
+from agent.core.ledger.hold import Hold, add_holds, amounts_of, at_most, totals_of
+from agent.core.ledger.node import Node
+from agent.core.pods import Container, peak_wants
+from agent.core.quantity import CPU, is_device, is_memory
+
+
+def init_resources(containers: Sequence[Container]) -> set[str]:
+    return {name for container in containers if container.role == "init" for name in container.wants}
+
+
+def leftover(containers: Sequence[Container], resource: str) -> int:
+    """What init containers took and later ones did not reuse, if they reuse all they can."""
+    pool = 0
+    for container in containers:
+        wanted = container.wants.get(resource, 0)
+        pool = max(pool, wanted) if container.role == "init" else max(0, pool - wanted)
+    return pool
+
+
+def witness(containers: Sequence[Container], resource: str) -> Container | None:
+    """The first listed container that wants the resource after the last init container that does."""
+    found = None
+    for container in containers:
+        if resource in container.wants:
+            found = None if container.role == "init" else found or container
+    return found
+
+
+def bound_hidden(containers: Sequence[Container], listed: ListedPod | None, node: Node) -> Hold:
+    return add_holds(_bound(containers, resource, listed, node) for resource in init_resources(containers))
+
+
+def bound_unlisted(containers: Sequence[Container], shown: Allocation, node: Node) -> Hold:
+    """For a pod that List does not show in full yet: all the rest, on every node."""
+    wanted: Counter[str] = Counter()
+    for container in containers:
+        if container.role != "init":
+            wanted.update(container.wants)
+    missing = wanted - totals_of(shown)
+    rest = (at_most(resource, amount, node.ids) for resource, amount in missing.items())
+    return add_holds([*rest, bound_hidden(containers, None, node)])
+
+
+def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | None, node: Node) -> Hold:
+    inits = [container.wants.get(resource, 0) for container in containers if container.role == "init"]
+    together = _stays_on_one_node(containers, resource, node)
+    amount = leftover(containers, resource)
+    if resource == CPU:
+        if together and node.policy.cpu_options <= MODELLED_OPTIONS:
+            amount = min(sum(inits), _leftover_cpus(containers, node.layout.threads_per_core))
+        else:
+            amount = sum(inits)
+    elif is_memory(resource) and not together:
+        # Memory is reused only by a container that gets the very same nodes.
+        amount = max(inits) if node.policy.topology == "single-numa-node" else sum(inits)
+    nodes = _shown_on(containers, resource, listed, node) if together and listed else set()
+    hold = at_most(resource, amount, nodes or node.ids)
+    return replace(hold, doubt=frozenset()) if is_device(resource) and len(hold.amounts) == 1 else hold
+
+
+def _leftover_cpus(containers: Sequence[Container], threads: int) -> int:
+    """Whole cores are always reused. A request's odd threads may be taken, or left, anywhere."""
+    cores = [replace(c, wants={CPU: c.wants.get(CPU, 0) // threads}) for c in containers]
+    odd = sum(c.wants.get(CPU, 0) % threads for c in containers if c.role == "init")
+    return leftover(cores, CPU) * threads + odd
+
+
+def _stays_on_one_node(containers: Sequence[Container], resource: str, node: Node) -> bool:
+    """Whether what an init container leaves, and what later containers get, share a single node."""
+    if len(node.ids) == 1:
+        return True
+    if is_memory(resource):
+        # In pod scope all containers get one node, unless the pod states no preference at all.
+        wants = peak_wants(containers)
+        tied = any(not is_memory(name) for name in wants)
+        return node.policy.topology == "single-numa-node" and node.policy.scope == "pod" and tied
+    if node.policy.topology == "restricted":
+        return any(size >= peak_wants(containers)[resource] for size in node.sizes(resource))
+    return node.policy.topology == "single-numa-node"
+
+
+def _shown_on(containers: Sequence[Container], resource: str, listed: ListedPod, node: Node) -> set[int]:
+    if node.policy.scope == "pod":
+        return {where for _, where in amounts_of(listed.total, node.layout.node_of)}
+    follower = witness(containers, resource)
+    shown = listed.containers.get(follower.name, NOTHING) if follower else NOTHING
+    return {where for name, where in amounts_of(shown, node.layout.node_of) if name == resource}

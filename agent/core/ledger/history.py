@@ -1,0 +1,36 @@
+"""The states that the node may have been in when the kubelet admitted a pod."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from agent.core.allocation import combine
+from agent.core.ledger.account import Account
+from agent.core.ledger.hold import Hold, add_holds
+from agent.core.ledger.node import Node
+from agent.core.ledger.replay import Replay
+from agent.core.quantity import CPU
+
+_MOST_UNSURE = 3  # each doubles the work
+
+
+def replay_admission(account: Account, others: Sequence[Account], node: Node) -> Replay:
+    """`others` are the accounts that held, or may have held, something at the time."""
+    arrived = account.arrived or 0
+    sure = [other for other in others if other.unsure_until <= arrived]
+    unsure = [other for other in others if other.unsure_until > arrived]
+    states = []
+    for count in range(len(unsure) + 1 if len(unsure) <= _MOST_UNSURE else 0):
+        for present in combinations(unsure, count):
+            accounts = [*sure, *present]
+            listed = combine(other.shown for other in accounts)
+            most = add_holds(other.hold for other in accounts)
+            # Bounds may overstate, and an init container's memory is returned before the API says so.
+            least = add_holds(_certain(other) for other in accounts if other.hold)
+            states += [node.state(listed, hold) for hold in ([most] if most == least else [most, least])]
+    cpus_known = not any(CPU in other.hold.doubt for other in others)
+    return Replay(account.containers, node, states, cpus_known=cpus_known)
+
+
+def _certain(account: Account) -> Hold:
+    hold = account.hold.without(account.hold.doubt)
+    return hold.without_memory() if account.listed else hold

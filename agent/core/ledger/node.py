@@ -1,0 +1,57 @@
+"""The node as the ledger needs it, and its state for the admission model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent.core.admission.cpus import CpuLayout
+from agent.core.admission.hints import Nodes
+from agent.core.admission.managers import NodeState
+from agent.core.allocation import NOTHING, Allocation, combine
+from agent.core.ledger.hold import Hold
+from agent.core.policy import Policy
+from agent.core.quantity import CPU, is_memory
+from agent.core.zones import Counts, Slot, Supply, count_resources
+
+
+@dataclass(frozen=True)
+class Node:
+    supply: Supply
+    policy: Policy
+
+    @cached_property
+    def layout(self) -> CpuLayout:
+        return CpuLayout.of(self.supply.machine)
+
+    @cached_property
+    def ids(self) -> Nodes:
+        """The NUMA nodes that can give a pod anything."""
+        with_memory = {node for (_, node), size in self.supply.memory.items() if size}
+        machine = self.supply.machine
+        return tuple(
+            node.id for node in machine.nodes if node.id in with_memory or node in machine.zone_nodes
+        )
+
+    def sizes(self, resource: str) -> list[int]:
+        return [counts.capacity for (name, _), counts in self._empty.items() if name == resource]
+
+    @cached_property
+    def _empty(self) -> dict[Slot, Counts]:
+        return count_resources(self.supply, NOTHING, {})
+
+    def state(self, listed: Allocation, hidden: Hold) -> NodeState:
+        held = combine((listed, hidden.allocation))
+        counts = count_resources(self.supply, held, hidden.amounts)
+        free_cpus: set[int] = set()
+        for node, cpus in self.layout.on_node.items():
+            # CPUs charged without ids come off the top, where they disturb the model's picks least.
+            unheld = sorted((cpus & self.supply.allocatable.cpus) - held.cpus)
+            free_cpus.update(unheld[: counts[CPU, node].available])
+        return NodeState(
+            nodes=self.ids,
+            layout=self.layout,
+            free_cpus=frozenset(free_cpus),
+            size={slot: c.allocatable if is_memory(slot[0]) else c.capacity for slot, c in counts.items()},
+            free={slot: c.available for slot, c in counts.items()},
+            distances={a.id: {b: a.distance_to(b) for b in self.ids} for a in self.supply.machine.nodes},
+            memory_groups={node: block.nodes for block in held.memory for node in block.nodes},
+        )

@@ -1,0 +1,103 @@
+"""Redo a pod's admission with the model, and believe it as far as List bears it out."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from agent.core.admission.cpus import MODELLED_OPTIONS
+from agent.core.admission.hints import TooManyNodes
+from agent.core.admission.managers import NodeState
+from agent.core.admission.model import Admission, Placement, admit
+from agent.core.allocation import NOTHING, Allocation, ListedPod
+from agent.core.ledger.bounds import bound_hidden, init_resources, leftover, witness
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of
+from agent.core.ledger.node import Node
+from agent.core.pods import Container
+from agent.core.quantity import CPU, is_device, is_memory
+from agent.core.zones import Slot
+
+
+class Replay:
+    """One pod's admission from each state that the node may have been in."""
+
+    def __init__(
+        self, containers: Sequence[Container], node: Node, states: Sequence[NodeState], *, cpus_known: bool
+    ) -> None:
+        self._containers = containers
+        self._node = node
+        self._cpus_known = cpus_known and node.policy.cpu_options <= MODELLED_OPTIONS
+        try:
+            self._runs = [(state, admit(containers, state, node.policy)) for state in states]
+        except TooManyNodes:
+            self._runs = []
+
+    def prediction(self) -> Hold | None:
+        """All that the pod is about to hold, if every state gives the same."""
+        outcomes = [_everything(run) for _, run in self._runs]
+        sure = self._cpus_known and all(not (run.refusal or run.arbitrary) for _, run in self._runs)
+        return outcomes[0] if sure and outcomes and all(other == outcomes[0] for other in outcomes) else None
+
+    def confirm(self, listed: ListedPod) -> bool:
+        """Drop the states that would have given something other than List shows. True if any is left."""
+        self._runs = [(state, run) for state, run in self._runs if self._agrees(run, listed)]
+        return bool(self._runs)
+
+    def hidden(self, listed: ListedPod, *, beyond_doubt: bool) -> Hold:
+        """What init containers left. Unless `beyond_doubt`, only resources that List shows are believed."""
+        bound = bound_hidden(self._containers, listed, self._node)
+        found = {}
+        for resource in init_resources(self._containers) if self._runs else ():
+            # Every container of a pinned pod has memory, so List always shows some.
+            if beyond_doubt or is_memory(resource) or witness(self._containers, resource):
+                hold = self._spare(resource, listed)
+                if hold is not None:
+                    found[resource] = hold
+        return add_holds([bound.without(set(found)), *found.values()])
+
+    def _agrees(self, run: Admission, listed: ListedPod) -> bool:
+        return not run.refusal and all(
+            self._same(placement, listed.containers.get(placement.container.name, NOTHING), run)
+            for placement in run.placements
+            if placement.container.role != "init"
+        )
+
+    def _same(self, placement: Placement, shown: Allocation, run: Admission) -> bool:
+        node_of = self._node.layout.node_of
+        wanted = {name for name in placement.container.wants if not is_memory(name)} - run.arbitrary.keys()
+        expected = amounts_of(Allocation(cpus=placement.cpus), node_of) + Counter(placement.devices)
+        return (
+            (placement.cpus == shown.cpus or not self._cpus_known)
+            and placement.memory == tuple(block for block in shown.memory if block.size)
+            and _only(expected, wanted) == _only(amounts_of(shown, node_of), wanted)
+        )
+
+    def _spare(self, resource: str, listed: ListedPod) -> Hold | None:
+        if is_device(resource):
+            return self._spare_devices(resource, listed)
+        if resource == CPU:
+            ids = {run.spare_cpus for _, run in self._runs}
+            return Hold(cpus=ids.pop()) if self._cpus_known and len(ids) == 1 else None
+        blocks = {tuple(b for b in run.spare_memory if b.resource == resource) for _, run in self._runs}
+        return Hold(memory=blocks.pop()) if len(blocks) == 1 else None
+
+    def _spare_devices(self, resource: str, listed: ListedPod) -> Hold:
+        """Their ids are picked at random, so only counts can be known."""
+        count = leftover(self._containers, resource)
+        shown = amounts_of(listed.total, {})
+        most: Counter[Slot] = Counter()
+        for state, run in self._runs:
+            if resource in run.arbitrary:
+                slots = [(resource, node) for node in run.arbitrary[resource]]
+                most |= Counter({slot: min(count, state.free[slot] - shown[slot]) for slot in slots})
+            else:
+                most |= Counter(_only(Counter(run.spare_devices), {resource}))
+        doubt = frozenset({resource} if most.total() > count else ())
+        return Hold(amounts=most, doubt=doubt) if most else NO_HOLD
+
+
+def _only(amounts: Counter[Slot], resources: set[str]) -> dict[Slot, int]:
+    return {slot: amount for slot, amount in amounts.items() if slot[0] in resources}
+
+
+def _everything(run: Admission) -> Hold:
+    listed = (Hold(p.cpus, p.memory, p.devices) for p in run.placements if p.container.role != "init")
+    return add_holds([*listed, Hold(run.spare_cpus, run.spare_memory, run.spare_devices)])

@@ -1,0 +1,44 @@
+"""When a change is written. Counts go out at once; what can share a later write waits for it."""
+
+from collections import deque
+
+from agent.core.nrt import FINGERPRINT, read_attributes
+from agent.core.types import Json
+
+_BURST_PODS = 6
+_BURST_WINDOW = 0.5
+_BOOKKEEPING_DELAY = 0.25  # the scheduler's cache looks at fingerprints once a second at best
+
+
+def _substance(content: Json) -> tuple[object, ...]:
+    attributes = read_attributes(content)
+    attributes.pop(FINGERPRINT, None)
+    return content["zones"], attributes, content["labels"], content["ownerReferences"]
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._pod_changes: deque[float] = deque(maxlen=_BURST_PODS)
+        self._last_write = -_BURST_WINDOW
+        self._waiting_since: float | None = None
+
+    def note_pod(self, now: float) -> None:
+        """A pod came or went."""
+        self._pod_changes.append(now)
+
+    def due(self, sent: Json | None, wanted: Json, now: float) -> float:
+        """When to write `wanted`, given the content last sent."""
+        due = now
+        if sent and _substance(sent) == _substance(wanted):
+            self._waiting_since = self._waiting_since or now
+            due = self._waiting_since + _BOOKKEEPING_DELAY
+        changes = self._pod_changes
+        if len(changes) == _BURST_PODS and now - changes[0] < _BURST_WINDOW:
+            due = max(due, self._last_write + _BURST_WINDOW)
+        return due
+
+    def settled(self) -> None:
+        self._waiting_since = None
+
+    def wrote(self, now: float) -> None:
+        self._last_write, self._waiting_since = now, None
