@@ -24,9 +24,10 @@ def _application(status: Status) -> web.Application:
         return web.Response(status=503 if stale else 200, text="\n".join(lines) + "\n")
 
     async def metrics(_: web.Request) -> web.Response:
+        # First, because importing a package that another thread is importing can fail in both.
+        await status.loaded.wait()
         from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-        await status.loaded.wait()
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def debug(request: web.Request) -> web.Response:
