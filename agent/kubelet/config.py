@@ -37,8 +37,8 @@ def _read_file(path: Path) -> Json:
     fix = "point -kubelet-config-uri at the file that the kubelet's --config names"
     try:
         text = path.read_text(encoding="utf-8-sig")
-        # JSON indented with tabs is not YAML to PyYAML.
-        config = json.loads(text) if path.suffix == ".json" else yaml.safe_load(text) or {}
+        # JSON indented with tabs is not YAML to PyYAML. The name tells nothing, since a mount changes it.
+        config = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text) or {}
     except OSError as error:
         raise Refused(f"cannot read {path}: {error.strerror}", fix) from error
     except (ValueError, yaml.YAMLError) as error:
