@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from prometheus_client.core import Metric
 
 from agent import __version__
-from agent.core.errors import Problem
+from agent.core.errors import InputError, Problem
 from agent.core.ledger.inferred import describe_inferred, inferred_amounts
 from agent.core.types import Json
 from agent.kube.client import Client, connect
@@ -17,7 +17,7 @@ from agent.kube.resources import NRTS
 from agent.kubelet.config import OTHER_SOURCES
 from agent.service.metrics import export_status, on_scrape
 from agent.service.retry import wait_for_crd
-from agent.service.status import Status
+from agent.service.status import STALE_AFTER, Status
 from agent.updater import metrics, story
 from agent.updater.books import Books
 from agent.updater.cluster import Cluster
@@ -40,7 +40,13 @@ async def main(settings: Settings, status: Status) -> None:
         story.tell_machine(daemon.host.machine)
         if not settings.no_publish:
             await wait_for_crd(status, NRTS.crd_name, lambda: check_crd(client, NRTS))
-        await daemon.run(tasks, excluded)
+        try:
+            async with asyncio.timeout(STALE_AFTER if settings.oneshot else None):
+                await daemon.run(tasks, excluded)
+        except TimeoutError:
+            raise InputError(
+                f"-oneshot made no update in {STALE_AFTER:.0f} s", "see the errors above"
+            ) from None
         raise asyncio.CancelledError  # -oneshot is done: leave as on a signal
 
 
