@@ -174,8 +174,8 @@ def describe_change(before: Json, after: Json) -> list[str]:
         if values[0] != values[1] and not name.startswith(FINGERPRINT):
             changes.append(f"{name} {'→'.join(values) if max(map(len, values)) < 40 else 'changed'}")
     if not changes and had.get(FINGERPRINT) != has.get(FINGERPRINT):
-        changes.append("pod fingerprint")
-    return changes or ["attributes and metadata"]
+        changes.append("pod fingerprint updated, counts unchanged")
+    return changes or ["attributes or metadata updated, counts unchanged"]
 
 
 def _counts(nrt: Json) -> dict[tuple[str, str], Json]:

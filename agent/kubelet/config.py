@@ -14,6 +14,7 @@ OTHER_SOURCES = (
     "give the kubelet's config file (Helm value topologyUpdater.kubeletConfigPath), "
     "or set --topology-manager-policy and --topology-manager-scope"
 )
+_RIGHT_FILE = "point -kubelet-config-uri at the file that the kubelet's --config names"
 _TIMEOUT = aiohttp.ClientTimeout(total=3)
 
 
@@ -23,8 +24,11 @@ def read_config_files(main: Path | None, drop_ins: Path | None) -> Json:
         raise Refused(
             f"the kubelet's drop-in folder {drop_ins} does not exist", "correct --kubelet-config-dir"
         )
-    config: Json = {}
-    for path in [*([main] if main else []), *sorted(drop_ins.rglob("*.conf") if drop_ins else ())]:
+    config = _read_file(main) if main else {}
+    if main and not config:
+        # All defaults would switch the scheduler's filter off, and no kubelet starts on an empty file.
+        raise Refused(f"{main} is empty", _RIGHT_FILE)
+    for path in sorted(drop_ins.rglob("*.conf") if drop_ins else ()):
         for key, value in _read_file(path).items():
             both = isinstance(value, dict) and isinstance(config.get(key), dict)
             config[key] = config[key] | value if both else value
@@ -34,18 +38,17 @@ def read_config_files(main: Path | None, drop_ins: Path | None) -> Json:
 def _read_file(path: Path) -> Json:
     import yaml
 
-    fix = "point -kubelet-config-uri at the file that the kubelet's --config names"
     try:
         text = path.read_text(encoding="utf-8-sig")
         # JSON indented with tabs is not YAML to PyYAML. The name tells nothing, since a mount changes it.
         config = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text) or {}
     except OSError as error:
-        raise Refused(f"cannot read {path}: {error.strerror}", fix) from error
+        raise Refused(f"cannot read {path}: {error.strerror}", _RIGHT_FILE) from error
     except (ValueError, yaml.YAMLError) as error:
-        raise Refused(f"{path} is not valid YAML or JSON in UTF-8", fix) from error
+        raise Refused(f"{path} is not valid YAML or JSON in UTF-8", _RIGHT_FILE) from error
     # A kubeconfig is often called kubelet.conf too, and would read as all defaults.
     if not isinstance(config, dict) or config.get("kind", "KubeletConfiguration") != "KubeletConfiguration":
-        raise Refused(f"{path} is not a KubeletConfiguration", fix)
+        raise Refused(f"{path} is not a KubeletConfiguration", _RIGHT_FILE)
     return config
 
 

@@ -82,7 +82,7 @@ class PolicySource:
             self.tried.set()
         if policy != self._read_policy:
             self._read_policy = policy
-            log.info("kubelet config from %s: policy %s, scope %s", source, policy.topology, policy.scope)
+            log.info("read the kubelet config from %s", source)
             self._on_change()
 
     async def _read(self) -> Json:

@@ -31,6 +31,10 @@ class CpuLayout:
             _groups((path[level], cpu) for cpu, path in self._path.items()) for level in range(3)
         ]
         self.threads_per_core = len(places) // len(self._members[2]) if places else 1
+        # Then picks on one node follow one order whatever their size, which bounds what they can hide.
+        self.regular = len({place[:2] for place in places.values()}) == len(self.on_node) and all(
+            len(cpus) == self.threads_per_core for cpus in self._members[2].values()
+        )
 
     @classmethod
     def of(cls, machine: Machine) -> "CpuLayout":

@@ -38,9 +38,9 @@ class Unplaceable(Exception):
 
 
 class CpuManager:
-    def __init__(self, state: NodeState) -> None:
-        self._layout = state.layout
-        self._free = set(state.free_cpus)
+    def __init__(self, layout: CpuLayout, free: frozenset[int]) -> None:
+        self._layout = layout
+        self._free = set(free)
         self.spare: set[int] = set()
 
     def demand(self, count: int) -> Demand:

@@ -81,7 +81,7 @@ class _Run:
     def __init__(self, state: NodeState, policy: Policy) -> None:
         self._state = state
         self._policy = policy
-        self.cpus = CpuManager(state)
+        self.cpus = CpuManager(state.layout, state.free_cpus)
         self.devices = DeviceManager(state)
         self.memory = MemoryManager(state)
 

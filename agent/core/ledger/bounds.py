@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
-from agent.core.admission.cpus import MODELLED_OPTIONS
+from agent.core.admission.cpus import MODELLED_OPTIONS, CpuLayout, Place
+from agent.core.admission.hints import Hint
+from agent.core.admission.managers import CpuManager
 from agent.core.allocation import NOTHING, Allocation, ListedPod
 from agent.core.ledger.hold import Hold, add_holds, amounts_of, at_most, totals_of
 from agent.core.ledger.node import Node
@@ -54,8 +57,8 @@ def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | N
     together = _stays_on_one_node(containers, resource, node)
     amount = leftover(containers, resource)
     if resource == CPU:
-        if together and node.policy.cpu_options <= MODELLED_OPTIONS:
-            amount = min(sum(inits), _leftover_cpus(containers, node.layout.threads_per_core))
+        if together and node.layout.regular and node.policy.cpu_options <= MODELLED_OPTIONS:
+            amount = min(sum(inits), _leftover_cpus(containers, node.layout))
         else:
             amount = sum(inits)
     elif is_memory(resource) and not together:
@@ -66,11 +69,30 @@ def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | N
     return replace(hold, doubt=frozenset()) if is_device(resource) and len(hold.amounts) == 1 else hold
 
 
-def _leftover_cpus(containers: Sequence[Container], threads: int) -> int:
-    """Whole cores are always reused. A request's odd threads may be taken, or left, anywhere."""
+def _leftover_cpus(containers: Sequence[Container], layout: CpuLayout) -> int:
+    """Whole cores are always reused. A request for part of a core may strand the rest of one."""
+    threads = layout.threads_per_core
+    requests = tuple((c.role == "init", c.wants[CPU]) for c in containers if CPU in c.wants)
+    odd = sum(count % threads > 0 for _, count in requests)
+    if odd and threads == 2 and sum(count for _, count in requests) <= 2 * len(layout.node_of):
+        return _worst_with_two_threads(requests)
     cores = [replace(c, wants={CPU: c.wants.get(CPU, 0) // threads}) for c in containers]
-    odd = sum(c.wants.get(CPU, 0) % threads for c in containers if c.role == "init")
-    return leftover(cores, CPU) * threads + odd
+    return leftover(cores, CPU) * threads + odd * (threads - 1)
+
+
+@lru_cache(maxsize=64)
+def _worst_with_two_threads(requests: tuple[tuple[bool, int], ...]) -> int:
+    """All that matters of the node is how many half-used cores it had, so each number is tried."""
+    half_used = sum(count % 2 for _, count in requests)
+    cpus = range(2 * (half_used + sum((count + 1) // 2 for _, count in requests) + 1))
+    layout = CpuLayout({cpu: Place(0, 0, cpu // 2) for cpu in cpus})
+    worst = 0
+    for used in range(half_used + 1):
+        manager = CpuManager(layout, frozenset(cpus) - {2 * core for core in range(used)})
+        for is_init, count in requests:
+            manager.allocate(count, Hint(None, False), keep_spare=is_init)
+        worst = max(worst, len(manager.spare))
+    return worst
 
 
 def _stays_on_one_node(containers: Sequence[Container], resource: str, node: Node) -> bool:

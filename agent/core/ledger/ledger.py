@@ -19,6 +19,7 @@ from agent.core.pods import Pod, keep_resources
 from agent.core.zones import Counts, Slot, count_resources
 
 _RELEASE_LAG = 0.25  # seconds from a pod's last status to the kubelet letting go of it, at most
+_ADMISSION = 0.5  # seconds in which a partial entry is about to be completed, and not worth a write
 _DEPARTED_KEPT = 16  # more than a replay would try
 
 
@@ -110,7 +111,7 @@ class Ledger:
                 if final or (not account.shadowed and account.is_covered_by(entry)):
                     self._take_name(key, account, now)
                     self._settle(account, entry)
-                elif not (account.shadowed or account.listed or account.basis == "predicted"):
+                elif not (account.shadowed or account.listed) and now - (account.arrived or 0) > _ADMISSION:
                     self._unowned.pop(key, None)
                     account.partial = entry.total
                     self._charge_pending(account)
