@@ -17,6 +17,7 @@ _SERVER = ("kubernetes-server", KUBERNETES_VERSION)
 _PACKAGES = {
     "etcd": ("etcd", "3.4.16"),
     "helm": ("kubernetes-helm", "4.2.0"),
+    "helm3": ("kubernetes-helm", "3.19.0"),
     "kube-apiserver": _SERVER,
     "kube-controller-manager": _SERVER,
     "kube-scheduler": _SERVER,
@@ -50,7 +51,7 @@ def program(name: str) -> Path:
             raise FetchError(
                 f"cannot store {name}: {error}; fix: set XDG_CACHE_HOME to a writable folder with 1 GiB free"
             ) from error
-    return prefix / "bin" / name
+    return prefix / "bin" / name.removesuffix("3")  # helm3 is the older helm
 
 
 def _fetch(spec: str, prefix: Path) -> None:
