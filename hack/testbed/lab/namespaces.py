@@ -163,6 +163,8 @@ class Namespaces:
             folder = cgroups.ROOT / cgroups.folder_name(controllers)
             options = f"none,{controllers}" if controllers.startswith("name=") else controllers
             lines += [f"mkdir {folder}", f"mount -n -t cgroup -o {options} cgroup {folder}"]
+            # A kubelet without a CPU manager would create it with the made-up CPUs, which the kernel refuses.
+            lines.append(f"mkdir {folder}/kubepods")
         for path in (*_MADE_UP, *_PRIVATE, *sysctls):
             lines.append(shlex.join(["mount", "-n", "--bind", str(self.workdir / path), f"/{path}"]))
         return "\n".join([*lines, "mount -n --make-rshared /"])
