@@ -1,4 +1,5 @@
-"""Generates the message classes for protos/*.proto, which are committed so that users need no compiler.
+"""Generates the message classes for protos/*.proto, which are committed so that users need no compiler,
+and the kustomize base.
 
 There are no service stubs: callers name the few methods they use.
 """
@@ -9,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 import click
+
+from testbed.kustomize import kustomize_files
 
 CHECKOUT = Path(__file__).parents[2]
 DESTINATIONS = {
@@ -25,6 +28,10 @@ def outdated(checkout: Path) -> dict[Path, bytes]:
         if proto.name not in DESTINATIONS:
             raise click.ClickException(f"{proto.name} has no destination; fix: add one in {__file__}")
         wanted |= {checkout / DESTINATIONS[proto.name] / name: code for name, code in _compile(proto).items()}
+    return differing(wanted)
+
+
+def differing(wanted: dict[Path, bytes]) -> dict[Path, bytes]:
     return {file: code for file, code in wanted.items() if not file.exists() or file.read_bytes() != code}
 
 
@@ -40,10 +47,11 @@ def _compile(proto: Path) -> dict[str, bytes]:
 @click.command()
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file is out of date.")
 def main(check: bool) -> None:
-    """Regenerate the message code for protos/*.proto."""
-    changes = outdated(CHECKOUT)
+    """Regenerate the message code for protos/*.proto, and helm/kustomize from the chart."""
+    changes = outdated(CHECKOUT) | differing(kustomize_files())
     for file, code in changes.items():
         if not check:
+            file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(code)
         click.echo(f"{'out of date' if check else 'wrote'}: {file.relative_to(CHECKOUT)}")
     if check and changes:
