@@ -32,6 +32,8 @@ FLAGS = {
     "scheduler-informer": Flag(one_of("dedicated", "shared"), "the scheduler cache's informerMode"),
     "omit-unmanaged": Flag(boolean, "leave out CPU and memory whose manager is off, as KAI needs"),
     "sysfs": Flag(str, "the host's /sys"),
+    "nccl-topology": Flag(str, "the vendor's NCCL XML, for a VM whose sysfs hides the wiring"),
+    "nvidia-driver-root": Flag(str, "folder to find libnvidia-ml.so.1 under, in place of the loader's path"),
     "podresources-socket": Flag(str, "the kubelet's pod-resources socket"),
     "kubelet-state-dir": Flag(str, "ignored: watch events do its job"),
     "kubelet-config-uri": Flag(

@@ -1,12 +1,13 @@
-"""Reads a host's NUMA nodes and CPUs from sysfs."""
+"""Reads a host's NUMA nodes and CPUs from sysfs, together with its GPUs and NICs."""
 
 import re
 from pathlib import Path
 
+from agent.core.affinity.devices import Devices
 from agent.core.cpulist import format_cpulist, parse_cpulist, parse_cpumap
 from agent.core.errors import InputError
 from agent.core.machine import Cpu, Machine, NumaNode
-from agent.hardware.pci import read_device_nodes
+from agent.hardware.pci import PciBus
 from agent.hardware.sysfs import Sysfs
 
 _CPUS = "devices/system/cpu"
@@ -18,19 +19,33 @@ _HUGEPAGE_POOL = re.compile(r"hugepages-([0-9]+)kB")
 
 def read_machine(sysfs: Path) -> Machine:
     """`sysfs` is the host's /sys, wherever it is mounted. Raises InputError if it is something else."""
-    files = Sysfs(sysfs)
-    online = _online_cpus(files)
-    if not online:
-        raise InputError(f"{sysfs}/{_CPUS} shows no online CPU", "point --sysfs at the host's whole /sys")
-    node_ids = files.numbered(_NODES, "node")  # only online nodes have a folder
-    nodes = tuple(_read_node(files, id_, node_ids, online) for id_ in node_ids)
-    nodes = nodes or (_whole_host_as_node(files, online),)
-    return Machine(
-        nodes=nodes,
-        cpus=_read_cpus(files, online),
-        device_nodes=read_device_nodes(files) & {node.id for node in nodes},
-        core_types=_read_core_types(files),
-    )
+    return SysfsScanner(Sysfs(sysfs)).scan()[0]
+
+
+class SysfsScanner:
+    """Scans again and again, and each time after the first skips what cannot have changed."""
+
+    def __init__(self, files: Sysfs) -> None:
+        self._files = files
+        self._bus = PciBus(files)
+        self._cpus: tuple[Cpu, ...] = ()
+
+    def scan(self) -> tuple[Machine, Devices]:
+        """The devices are as sysfs alone has them; `locate` completes them."""
+        files = self._files
+        online = _online_cpus(files)
+        if not online:
+            raise InputError(
+                f"{files.root}/{_CPUS} shows no online CPU", "point --sysfs at the host's whole /sys"
+            )
+        if online != {cpu.id for cpu in self._cpus}:
+            self._cpus = _read_cpus(files, online)
+        node_ids = files.numbered(_NODES, "node")  # only online nodes have a folder
+        nodes = tuple(_read_node(files, id_, node_ids, online) for id_ in node_ids)
+        nodes = nodes or (_whole_host_as_node(files, online),)
+        devices = self._bus.scan()
+        device_nodes = frozenset(node.id for node in nodes) & {device.numa_node for device in devices.all}
+        return Machine(nodes, self._cpus, device_nodes, _read_core_types(files)), devices
 
 
 def _online_cpus(files: Sysfs) -> frozenset[int]:
@@ -79,17 +94,8 @@ def _read_hugepages(files: Sysfs, folder: str) -> dict[int, int]:
 
 def _whole_host_as_node(files: Sysfs, online: frozenset[int]) -> NumaNode:
     """A kernel built without NUMA has no node folders. The kubelet then calls the whole host node 0."""
-    import psutil  # no other host needs it in memory
-
-    # A captured tree brings its own /proc; the totals of the machine that reads it would be wrong.
-    own_procfs, captured = psutil.PROCFS_PATH, files.root.absolute().parent / "proc"
-    psutil.PROCFS_PATH = str(captured) if (captured / "meminfo").exists() else own_procfs
-    try:
-        memory_bytes = psutil.virtual_memory().total
-    finally:
-        psutil.PROCFS_PATH = own_procfs
     hugepages = _read_hugepages(files, "kernel/mm/hugepages")
-    return NumaNode(0, online, memory_bytes, hugepages, {0: _LOCAL_DISTANCE})
+    return NumaNode(0, online, files.total_memory(), hugepages, {0: _LOCAL_DISTANCE})
 
 
 def _read_cpus(files: Sysfs, online: frozenset[int]) -> tuple[Cpu, ...]:

@@ -21,24 +21,64 @@ _ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.ENODEV, errno.ENXIO}
 _WHERE = "point --sysfs at a readable copy or mount of the host's /sys"
 
 
+def procfs_beside(sysfs: Path) -> Path:
+    """/proc for /sys and /host-sys, and a captured tree's own."""
+    return sysfs.absolute().parent / "proc"
+
+
 class Sysfs:
-    """Paths are strings relative to the root: pathlib would double the cost of a scan."""
+    """Paths are strings relative to the root: pathlib would double the cost of a scan.
+
+    Only `listing`, `link`, `text` and `total_memory` touch the disk, so a snapshot records just those.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._prefix = str(root)
         if not self.names("devices/system/cpu"):
             if "system" in self.names("sys/devices"):
                 raise InputError(f"{root} is not a sysfs, but holds one", f"use --sysfs {root / 'sys'}")
             state = "has no devices/system/cpu, so it is not a sysfs" if root.exists() else "does not exist"
             raise InputError(f"{root} {state}", _WHERE)
 
-    def names(self, folder: str) -> list[str]:
-        """What a folder holds, sorted; nothing if it is absent."""
+    def listing(self, folder: str) -> list[str] | None:
+        """What a folder holds, sorted; None if it is absent."""
         try:
-            return sorted(os.listdir(f"{self.root}/{folder}"))  # noqa: PTH208
+            return sorted(os.listdir(f"{self._prefix}/{folder}"))  # noqa: PTH208
         except OSError as error:
             self._raise_unless_absent(error, folder)
-            return []
+            return None
+
+    def link(self, path: str) -> str | None:
+        """Where a symbolic link points; None if the path is no link."""
+        try:
+            return os.readlink(f"{self._prefix}/{path}")  # noqa: PTH115
+        except OSError as error:
+            self._raise_unless_absent(error, path)
+            return None
+
+    def text(self, path: str) -> str | None:
+        try:
+            # Some kernels end a mask with a NUL.
+            return _read_bytes(f"{self._prefix}/{path}").decode("utf-8-sig").strip("\0 \t\r\n")
+        except OSError as error:
+            self._raise_unless_absent(error, path)
+            return None
+
+    def total_memory(self) -> int:
+        """For a kernel without NUMA, whose sysfs does not say."""
+        import psutil  # no other host needs it in memory
+
+        # A captured tree brings its own /proc; the totals of the machine that reads it would be wrong.
+        own_procfs, captured = psutil.PROCFS_PATH, procfs_beside(self.root)
+        psutil.PROCFS_PATH = str(captured) if (captured / "meminfo").exists() else own_procfs
+        try:
+            return psutil.virtual_memory().total
+        finally:
+            psutil.PROCFS_PATH = own_procfs
+
+    def names(self, folder: str) -> list[str]:
+        return self.listing(folder) or []
 
     def numbered(self, folder: str, prefix: str) -> list[int]:
         """The ascending numbers of entries such as `cpu12`."""
@@ -48,14 +88,17 @@ class Sysfs:
     def read(self, path: str, parse: Callable[[str], T]) -> T | None:
         """A file's parsed text, or None if it is absent. `parse` raises ValueError on nonsense."""
         try:
-            content = _read_bytes(f"{self.root}/{path}")
-            # Some kernels end a mask with a NUL.
-            return parse(content.decode("utf-8-sig").strip("\0 \t\r\n"))
-        except OSError as error:
-            self._raise_unless_absent(error, path)
-            return None
+            text = self.text(path)
+            return None if text is None else parse(text)
         except ValueError as error:
             raise InputError(f"{self.root}/{path} is not as a kernel writes it: {error}", _WHERE) from error
+
+    def ask(self, path: str, parse: Callable[[str], T]) -> T | None:
+        """As `read`, for a file that a driver answers: one sick device must not hide the whole host."""
+        try:
+            return self.read(path, parse)
+        except Problem:
+            return None
 
     def _raise_unless_absent(self, error: OSError, path: str) -> None:
         if error.errno in _ABSENT:

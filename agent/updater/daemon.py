@@ -38,6 +38,7 @@ async def main(settings: Settings, status: Status) -> None:
         daemon = Daemon(settings, status, client)
         log.info("topology-agent %s on node %s", __version__, settings.node_name)
         story.tell_machine(daemon.host.machine)
+        story.tell_devices(daemon.host.devices, daemon.host.nccl)
         if not settings.no_publish:
             await wait_for_crd(status, NRTS.crd_name, lambda: check_crd(client, NRTS))
         try:
@@ -70,6 +71,7 @@ class Daemon:
         await self._cluster.start(tasks, status)
         await publisher.look_if_blind()
         await self._policy.tried.wait()
+        self.host.remember(publisher.current)
 
         books = Books(
             settings, excluded, (self._cluster, self.host, self._policy), publisher.current, publisher.wake

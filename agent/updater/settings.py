@@ -38,6 +38,8 @@ class Settings:
     scheduler_informer: str = "dedicated"
     omit_unmanaged: bool = False
     sysfs: str = field(default_factory=default_sysfs)
+    nccl_topology: str = ""
+    nvidia_driver_root: str = ""
     podresources_socket: str = field(default_factory=default_socket)
     kubelet_config_uri: str = ""
     kubelet_config_dir: str = ""

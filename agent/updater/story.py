@@ -1,8 +1,12 @@
 """What the log says was found at start."""
 
 import logging
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
+from agent.core.affinity.devices import Devices
+from agent.core.affinity.nccl import Placement
+from agent.core.affinity.overview import gaps
 from agent.core.cpulist import format_cpulist
 from agent.core.machine import Machine
 from agent.core.policy import Policy
@@ -18,6 +22,18 @@ def tell_machine(machine: Machine) -> None:
     for position, node in enumerate(zones):
         cpus, memory = format_cpulist(node.cpus) or "none", format_amount(MEMORY, node.memory_bytes)
         log.info("node-%d is NUMA node %d: CPUs %s, memory %s", position, node.id, cpus, memory)
+
+
+def tell_devices(devices: Devices, nccl: Mapping[str, Placement]) -> None:
+    rdma = sum(bool(nic.rdma) for nic in devices.nics)
+    paths = Counter(gpu.nic_path or "unknown" for gpu in devices.gpus if devices.nics)
+    nearest = ", ".join(f"{path} for {count}" for path, count in paths.most_common())
+    log.info(
+        "sysfs: %d GPUs, %d NICs (%d RDMA)%s",
+        *(len(devices.gpus), len(devices.nics), rdma, nearest and f"; path to the nearest NIC: {nearest}"),
+    )
+    for gap in gaps(devices, nccl):
+        log.info("%s", gap)
 
 
 def tell_zones(zones: Iterable[Zone], policy: Policy, unmanaged: frozenset[str]) -> None:
