@@ -10,6 +10,8 @@ from agent.core.errors import InputError
 # Each but `run` is `command` in the module of its name. `run` has Go's flag syntax, and so bypasses click.
 COMMANDS = {
     "run": "Keep this node's NodeResourceTopology right.",
+    "show": "Show a machine's zones, PCIe tree and GPU-NIC matrix.",
+    "snapshot": "Save this machine's hardware facts for a bug report.",
     "recipe": "Print Helm values for a platform.",
     "fabric": "Publish which nodes share an NVLink domain, a leaf, a spine and a core.",
 }

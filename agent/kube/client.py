@@ -67,6 +67,10 @@ class Client:
         headers = {"Content-Type": "application/merge-patch+json"}
         return await self.request("PATCH", resource.path(name), {**_WRITE, **(query or {})}, patch, headers)
 
+    async def delete(self, resource: Resource, name: str, uid: str) -> Json:
+        """Raises Conflict if the name has passed to another object."""
+        return await self.request("DELETE", resource.path(name), body={"preconditions": {"uid": uid}})
+
     async def request(
         self,
         method: str,
