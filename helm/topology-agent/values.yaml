@@ -135,6 +135,60 @@ prometheus:
   rules:
     enable: false # a PrometheusRule with the alerts in files/alerts/
 
+# The controller that publishes which nodes share an NVLink domain or a switch: docs/fabric.md.
 fabric:
   enable: false
   nfdNamespace: node-feature-discovery
+  # Where it is missing, so that the controller's Role has a place. The chart never deletes it.
+  createNfdNamespace: true
+  names: named # leaf, spine and core; or numbered: fabric-tier-N
+  publishedNodes: "" # a label selector, as in kubectl's -l
+
+  # Clouds' labels and NVLink cliques are read with no setting.
+  tierLabels: [] # your own Node labels, nearest switch first
+  domainLabels: []
+  model: "" # the text of a topograph model: --set-file fabric.model=FILE
+  ibnetdiscover: "" # likewise
+  excludeAdapters: []
+
+  # This lets the controller patch Nodes. Empty keys are topograph's.
+  nodeLabels:
+    enable: false
+    tiers: []
+    domain: ""
+  cleanup:
+    enable: true
+    grace: 60s
+    limit: 100
+
+  logFormat: text
+  port: 8080
+  rbac:
+    create: true
+  serviceAccount:
+    create: true
+    name: ""
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+  podSecurityContext:
+    seccompProfile:
+      type: RuntimeDefault
+  resources:
+    requests:
+      cpu: 10m
+      memory: 96Mi
+    limits:
+      memory: 512Mi
+  tolerations: []
+  nodeSelector: {}
+  affinity: {}
+  labels: {}
+  annotations: {}
+  extraArgs: []
+  extraVolumes: []
+  extraVolumeMounts: []
