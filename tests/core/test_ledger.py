@@ -153,6 +153,13 @@ def test_devices_that_only_an_init_container_wants_may_be_anywhere(bench):
     assert bench.free() == [1, 1]
 
 
+def test_a_guess_narrows_as_other_pods_are_listed(bench):
+    bench.see(running(gpu_pod("a", 0, init=[Container(gpus=3)])))
+    bench.scan(entry("a"), entry("b", [4, 5, 6, 7]))
+    bench.scan(entry("a"))
+    assert bench.free() == [1, 4]
+
+
 def test_init_memory_is_held_only_while_the_pod_initialises(bench):
     empty = bench.free("memory")
     pod = pod_of("a", Container(cpu=2), init=[Container(cpu=2, memory="1Gi")])
@@ -184,8 +191,8 @@ def test_a_replay_is_exact_where_a_bound_is_not(bench):
     ("annotations", "listed", "cpus", "gpus"),
     [
         (SAVED, ODD_ENTRY, [12, 16], [3, 4]),
-        ({}, ODD_ENTRY, [11, 16], [3, 3]),
-        (SAVED, entry("odd", cpus=[8, 24], memory_on=1), [14, 13], [3, 3]),
+        ({}, ODD_ENTRY, [11, 16], [3, 4]),
+        (SAVED, entry("odd", cpus=[8, 24], memory_on=1), [14, 13], [4, 3]),
     ],
     ids=["saved", "not saved", "placed anew"],
 )

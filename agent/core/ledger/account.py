@@ -1,11 +1,13 @@
 """What is known of one pod."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from agent.core.allocation import NOTHING, Allocation, ListedPod
+from agent.core.allocation import NOTHING, Allocation, Device, ListedPod
 from agent.core.ledger.hold import NO_HOLD, Hold, totals_of
 from agent.core.pods import Container, Pod
+from agent.core.quantity import is_device
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +22,17 @@ class Account:
     alone: bool = True  # nothing else changed on the node while it was being admitted
     shadowed: bool = False  # List may still show an earlier pod of the same name
     unsure_until: float = 0  # a pod admitted before this time may or may not have found it there
+    ruled_out: frozenset[Device] = frozenset()  # listed during its life, so not among its hidden devices
+
+    def charge(self, allocatable: Allocation) -> Hold:
+        """`hold`, cut down to the devices that it can still be hiding."""
+        if not self.ruled_out:
+            return self.hold
+        possible = Counter((device.resource, device.node) for device in allocatable.devices - self.ruled_out)
+        amounts = {
+            slot: min(n, possible[slot]) if is_device(slot[0]) else n for slot, n in self.hold.amounts.items()
+        }
+        return replace(self.hold, amounts=amounts)
 
     @property
     def shown(self) -> Allocation:

@@ -28,13 +28,17 @@ def leftover(containers: Sequence[Container], resource: str) -> int:
     return pool
 
 
-def witness(containers: Sequence[Container], resource: str) -> Container | None:
-    """The first listed container that wants the resource after the last init container that does."""
-    found = None
-    for container in containers:
-        if resource in container.wants:
-            found = None if container.role == "init" else found or container
-    return found
+def witness(containers: Sequence[Container], resource: str) -> tuple[Container, str] | None:
+    """A listed container, and one of its resources, that is tied to where the leftover of `resource` is.
+
+    Spare CPUs or devices pull the next container that wants their kind onto their nodes.
+    """
+    last = max(i for i, c in enumerate(containers) if c.role == "init" and resource in c.wants)
+    ties = sorted(
+        (name for name in containers[last].wants if not is_memory(name)), key=lambda name: name != resource
+    )
+    listed = [container for container in containers[last + 1 :] if container.role != "init"]
+    return next(((container, name) for name in ties for container in listed if name in container.wants), None)
 
 
 def bound_hidden(containers: Sequence[Container], listed: ListedPod | None, node: Node) -> Hold:
@@ -112,6 +116,7 @@ def _stays_on_one_node(containers: Sequence[Container], resource: str, node: Nod
 def _shown_on(containers: Sequence[Container], resource: str, listed: ListedPod, node: Node) -> set[int]:
     if node.policy.scope == "pod":
         return {where for _, where in amounts_of(listed.total, node.layout.node_of)}
-    follower = witness(containers, resource)
-    shown = listed.containers.get(follower.name, NOTHING) if follower else NOTHING
-    return {where for name, where in amounts_of(shown, node.layout.node_of) if name == resource}
+    if not (tie := witness(containers, resource)):
+        return set()
+    shown = listed.containers.get(tie[0].name, NOTHING)
+    return {where for name, where in amounts_of(shown, node.layout.node_of) if name == tie[1]}

@@ -23,7 +23,7 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node) ->
         for present in combinations(unsure, count):
             accounts = [*sure, *present]
             listed = combine(other.shown for other in accounts)
-            most = add_holds(other.hold for other in accounts)
+            most = add_holds(other.charge(node.supply.allocatable) for other in accounts)
             # Bounds may overstate, and an init container's memory is returned before the API says so.
             least = add_holds(_certain(other) for other in accounts if other.hold)
             states += [node.state(listed, hold) for hold in ([most] if most == least else [most, least])]

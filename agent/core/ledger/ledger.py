@@ -16,6 +16,7 @@ from agent.core.ledger.hold import NO_HOLD, add_holds
 from agent.core.ledger.node import Node
 from agent.core.ledger.replay import Replay
 from agent.core.pods import Pod, keep_resources
+from agent.core.quantity import is_device
 from agent.core.zones import Counts, Slot, count_resources
 
 _RELEASE_LAG = 0.25  # seconds from a pod's last status to the kubelet letting go of it, at most
@@ -116,6 +117,7 @@ class Ledger:
                     account.partial = entry.total
                     self._charge_pending(account)
         self._forget_departed(listing, now)
+        self._rule_out_listed(listing)
 
     @property
     def unsettled(self) -> bool:
@@ -126,7 +128,7 @@ class Ledger:
     def counts(self) -> dict[Slot, Counts]:
         assert self.node
         accounts = [account for _, account in self.accounts()]
-        hidden = add_holds(account.hold for account in accounts)
+        hidden = add_holds(account.charge(self.node.supply.allocatable) for account in accounts)
         held = combine([hidden.allocation, *(account.shown for account in accounts)])
         return count_resources(self.node.supply, held, hidden.amounts)
 
@@ -185,10 +187,10 @@ class Ledger:
         elif account.pending and account.arrived is not None:
             replay = self._replay(account, [])
             held = replay.confirm(entry)
-            hold = replay.hidden(entry, beyond_doubt=account.alone and self._model_held)
             if entry.total != NOTHING:
                 self._model_held = held
-        account.listed, account.partial = entry, NOTHING
+            hold = replay.hidden(entry, beyond_doubt=account.alone and self._model_held)
+        account.listed, account.partial, account.ruled_out = entry, NOTHING, frozenset()
         account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
         self._release_init_memory(account)
 
@@ -240,6 +242,16 @@ class Ledger:
                 self._unowned[key] = Account(unsure_until=now)
             self._unowned[key].listed = entry
         self._finished = {key: in_api for key, in_api in self._finished.items() if in_api or key in listing}
+
+    def _rule_out_listed(self, listing: Mapping[PodKey, ListedPod]) -> None:
+        """The kubelet gives no device to two pods, so each one that List shows narrows the guesses."""
+        guessing = [
+            each for each in self._live.values() if each.listed and any(map(is_device, each.hold.doubt))
+        ]
+        if guessing:
+            listed = combine(entry.total for entry in listing.values()).devices
+            for account in guessing:
+                account.ruled_out |= listed
 
     def _forget_departed(self, listing: Mapping[PodKey, ListedPod], now: float) -> None:
         for key, account in self._departed:
