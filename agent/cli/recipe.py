@@ -14,8 +14,8 @@ from agent.recipes.resolver import Criteria, overlays, parse_version, resolve
 from agent.recipes.tolerations import parse_toleration
 
 _NFD_NOTE = (
-    "Values for node-feature-discovery's own chart. If its updater is on today, these delete its CRD and every "
-    "NodeResourceTopology, unless you first follow docs/moving-from-nfd.md."
+    "Values for node-feature-discovery's own chart. If its updater is on today, these delete its CRD and "
+    "every NodeResourceTopology, unless you first follow docs/moving-from-nfd.md."
 )
 
 
@@ -100,7 +100,7 @@ def command(
 
 
 def _as_yaml(values: object) -> str:
-    """Helm reads a bare y, n or 1e3 as a boolean or a number, where PyYAML sees a string and adds no quotes."""
+    """Helm reads a bare y, n or 1e3 as a boolean or a number. PyYAML does not, and would add no quotes."""
 
     class Dumper(yaml.SafeDumper):
         pass

@@ -109,13 +109,13 @@ def _finding_policy(by_os: Json, criteria: Criteria, needed: Version) -> Json:
     system = "any" if "any" in by_os else criteria.os or next(iter(by_os))
     if system not in by_os:
         warning = (
-            f"kubelets before 1.33 need their config file, whose place is known for {', '.join(by_os)} but not "
-            f"for {system}; fix: set topologyUpdater.kubeletConfigPath, or topologyManagerPolicy and -Scope"
+            f"kubelets before 1.33 need their config file, whose place is known for {', '.join(by_os)} "
+            f"but not for {system}; fix: set topologyUpdater.kubeletConfigPath, or state the policy and scope"
         )
         return {"warnings": [warning]}
     note = (
-        "The kubelet's policy is read from its config file, as kubelets before 1.33 need. That misses a policy "
-        "set by a kubelet flag, so from 1.33 on pass --kubernetes-version, and /configz is used."
+        "The kubelet's policy is read from its config file, as kubelets before 1.33 need. That misses a "
+        "policy set by a kubelet flag, so from 1.33 on pass --kubernetes-version, and /configz is used."
     )
     if system != "any":
         note += f" The path is for --os {system} on every node; known are {', '.join(by_os)}."

@@ -16,7 +16,7 @@ def parse_toleration(taint: str) -> Json:
     if not (found := _TAINT.fullmatch(taint)):
         raise InputError(
             f"{taint[:400]!r} is not a taint",
-            f"write one KEY=VALUE:EFFECT or KEY:EFFECT per option, where EFFECT is one of {', '.join(_EFFECTS)}",
+            f"write KEY=VALUE:EFFECT or KEY:EFFECT, with one of the effects {', '.join(_EFFECTS)}",
         )
     key, value, effect = found.groups()
     matching = {"operator": "Exists"} if value is None else {"operator": "Equal", "value": value}
