@@ -1,0 +1,3 @@
+{{- if and .Values.topologyUpdater.enable .Values.topologyUpdater.createCRDs }}
+{{ .Values.crd }}
+{{- end }}
