@@ -170,7 +170,7 @@ fabric:
     name: ""
   securityContext:
     runAsNonRoot: true
-    runAsUser: 65532
+    runAsUser: 65534
     allowPrivilegeEscalation: false
     readOnlyRootFilesystem: true
     capabilities:
