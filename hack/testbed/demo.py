@@ -5,6 +5,7 @@ Every figure that it prints is read back from the API server or from the agent's
 
 import shlex
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +19,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from testbed.agent_process import AgentProcess
+from testbed.agent_process import SCRIPTS, AgentProcess
 from testbed.apiserver import ApiServer, rule
 from testbed.client import Json
 from testbed.crds import install_crd
@@ -127,6 +128,14 @@ def _play(show: Show, node: SimulatedNode) -> None:
     show.step("Pod pretrain is deleted", lambda: node.delete_pod("pretrain"), [1, 4])
 
 
+def _show_affinity(api: ApiServer) -> None:
+    arguments = ["show", "--node", NODE]
+    console.print(f"\nWhich NIC is next to which GPU: topology-agent {' '.join(arguments)}", style="bold")
+    command: list[str | Path] = [SCRIPTS / "topology-agent", *arguments, "--kubeconfig", api.kubeconfig]
+    if status := subprocess.run(command, check=False).returncode:
+        raise RuntimeError(f"topology-agent show exited with {status}")
+
+
 def _stay_up(show: Show, api: ApiServer, agent: AgentProcess) -> None:
     hints = [
         f"export KUBECONFIG={shlex.quote(str(api.kubeconfig))}",
@@ -156,6 +165,7 @@ def _run(stack: ExitStack, keep: bool, pause: float) -> None:
     show = Show(node, agent, pause)
     _play(show, node)
     show.idle(account.user)
+    _show_affinity(api)
     if keep:
         _stay_up(show, api, agent)
 

@@ -14,6 +14,10 @@ GIB = 1 << 30
 
 GPU_RESOURCE = "nvidia.com/gpu"
 
+Identity = tuple[str, str, str]  # class, vendor and device
+H100: Identity = ("0x030200", "0x10de", "0x2330")
+CONNECTX_7: Identity = ("0x020700", "0x15b3", "0x1021")
+
 
 @dataclass(frozen=True)
 class Device:
@@ -124,10 +128,10 @@ def make_sysfs(dest: Path, spec: HostSpec | None = None) -> Path:
     _write_nodes(sys / "devices/system/node", spec)
     _write_totals(dest, spec)
     for gpu in spec.gpus:
-        _write_function(sys, spec, gpu, ("0x030200", "0x10de", "0x2330"))  # H100 SXM
+        write_function(sys, spec, gpu, H100)
     for index, nic in enumerate(spec.nics):
-        _write_function(sys, spec, nic, ("0x020700", "0x15b3", "0x1021"))  # ConnectX-7
-        _write_nic_names(sys, nic, netdev=f"ib{index}")
+        write_function(sys, spec, nic, CONNECTX_7)
+        write_nic_names(sys, nic, netdev=f"ib{index}")
     return sys
 
 
@@ -207,15 +211,18 @@ def _write_totals(dest: Path, spec: HostSpec) -> None:
     _write(dest / "proc", meminfo="\n".join(f"{name + ':':<16}{kib:>12} kB" for name, kib in rows.items()))
 
 
-def _write_function(sys: Path, spec: HostSpec, device: Device, identity: tuple[str, str, str]) -> None:
-    """Writes a PCI function and the bridges above it. `identity` is class, vendor and device."""
+def write_function(sys: Path, spec: HostSpec, device: Device, identity: Identity) -> None:
+    """Writes a PCI function and the bridges above it, each on a full PCIe 5 link."""
     root_port, switch_port = ("0x060400", "0x8086", "0x352a"), ("0x060400", "0x1000", "0xc030")
-    cpus = spec.node_cpus(device.node)
-    for depth, ids in enumerate((root_port, switch_port, switch_port, identity), start=2):
+    cpus = spec.node_cpus(device.node) or spec.cpus
+    for depth in range(2, len(device.path) + 1):
+        ids = identity if depth == len(device.path) else root_port if depth == 2 else switch_port
         path = "/".join(device.path[:depth])
         _write(
             sys / "devices" / path,
             **dict(zip(("class", "vendor", "device"), ids, strict=True)),
+            **dict.fromkeys(("current_link_width", "max_link_width"), 16),
+            **dict.fromkeys(("current_link_speed", "max_link_speed"), "32.0 GT/s PCIe"),
             numa_node=device.node,
             local_cpulist=format_cpulist(cpus),
             local_cpus=_cpumap(cpus, spec),
@@ -223,7 +230,7 @@ def _write_function(sys: Path, spec: HostSpec, device: Device, identity: tuple[s
         _link(sys / "bus/pci/devices" / device.path[depth - 1], f"../../../devices/{path}")
 
 
-def _write_nic_names(sys: Path, nic: Device, netdev: str) -> None:
+def write_nic_names(sys: Path, nic: Device, netdev: str) -> None:
     function = Path("devices", *nic.path)
     _write(
         sys / function / f"infiniband/{nic.id}/ports/1",
@@ -235,3 +242,22 @@ def _write_nic_names(sys: Path, nic: Device, netdev: str) -> None:
     for kind, name in (("infiniband", nic.id), ("net", netdev)):
         _link(sys / function / kind / name / "device", f"../../../{nic.pci}")
         _link(sys / "class" / kind / name, f"../../{function}/{kind}/{name}")
+
+
+def write_vfs(sys: Path, nic: Device, count: int) -> list[str]:
+    """Gives a NIC SR-IOV functions, in a domain of their own so that any number fit."""
+    domain = 0x1000 + int(nic.pci[:4], 16) * 0x100 + int(nic.pci[5:7], 16)
+    addresses = [f"{domain:04x}:{vf >> 8:02x}:{vf >> 3 & 31:02x}.{vf & 7}" for vf in range(count)]
+    for number, address in enumerate(addresses):
+        path = "/".join((*nic.path[:-1], address))
+        _write(
+            sys / "devices" / path,
+            **{"class": "0x020000"},
+            vendor="0x15b3",
+            device="0x101e",
+            numa_node=nic.node,
+        )
+        _link(sys / "devices" / path / "physfn", f"../{nic.pci}")
+        _link(sys / Path("devices", *nic.path) / f"virtfn{number}", f"../{address}")
+        _link(sys / "bus/pci/devices" / address, f"../../../devices/{path}")
+    return addresses
