@@ -67,7 +67,9 @@ def test_a_real_nfd_master_fills_the_groups(request, shared_data):
     def start_master(gate):
         flags = [f"-kubeconfig={cluster.api.kubeconfig}", f"-port={free_port()}", f"-config={os.devnull}"]
         flags.append(f"-feature-gates=NodeFeatureGroupAPI={gate}")
-        master = spawn([binary, *flags], env={"KUBERNETES_NAMESPACE": cluster.namespace})
+        master = spawn(
+            [binary, *flags], env={"KUBERNETES_NAMESPACE": cluster.namespace, "NODE_NAME": "master"}
+        )
         cleanup.callback(master.wait)
         cleanup.callback(master.kill)
         return master
@@ -79,6 +81,7 @@ def test_a_real_nfd_master_fills_the_groups(request, shared_data):
             for group in groups
         }
 
+    cluster.add("master", {"master": "true"})
     gated = start_master("false")
     for number, name in enumerate(FILES):
         controller, intended = publish(cluster, start, shared_data, name, "--group-patience=3s")
@@ -90,4 +93,4 @@ def test_a_real_nfd_master_fills_the_groups(request, shared_data):
         controller.wait_for(lambda want=intended: statuses() == want, f"NFD to evaluate {name}", 120)
         controller.wait_for(lambda c=controller: c.metric("topology_agent_fabric_empty_groups") == 0, "calm")
         controller.stop()
-        cluster.api.client.delete(NODES)
+        cluster.api.client.delete(NODES, labelSelector="!master")
