@@ -26,7 +26,10 @@ def render(overview: Overview, width: int) -> str:
         lines += heading("NICs") + _nics(devices, labels, width)
     if devices.all:
         lines += heading("PCIe") + pcie_tree(devices, width)
-    lines += heading("Paths") + matrix(overview, width) if devices.gpus else ["", "No GPU was found."]
+    if devices.gpus:
+        lines += heading("Paths") + matrix(overview, width)
+    elif not overview.zones:
+        lines += ["", "No GPU was found."]
     narrowed = [_narrowing(device, labels) for device in devices.all if device.link.is_narrowed]
     if notes := [*narrowed, *overview.notes]:
         lines += ["", *(line for note in notes for line in fold(f"Note: {one_line(note)}", width))]

@@ -1,8 +1,8 @@
 """Runs the NVML child, and keeps whatever it said before it finished, hung or crashed."""
 
-import asyncio
 import json
 import os
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -28,50 +28,55 @@ def find_library(driver_root: str) -> str:
     return str(root / LIBRARY)
 
 
-async def ask_driver(library: str, procfs: Path, seconds: float) -> list[Json]:
-    """Records for `read_answer`. A failure is one of them, never an exception.
+class Question:
+    """One run of the child. `answer` blocks, and another thread may `withdraw` the question."""
 
-    It returns only once the child has gone, so that a caller never has two stuck in the driver.
-    """
-    backstop = str(int(seconds) + 2 * _TERM_GRACE)
-    try:
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", Path(__file__).with_name("nvml_child.py"), library, procfs, backstop),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-    except OSError as error:
-        return [{"error": f"cannot start the process that asks: {error.strerror}"}]
-    assert child.stdout
-    records: list[Json] = []
-    last_words = ""
-    try:
-        async with asyncio.timeout(seconds):
-            async for line in child.stdout:
-                if record := _record(line):
-                    records.append(record)
-                else:
-                    last_words = f": {line.decode(errors='replace').strip()[:200]}"
-            if status := await child.wait():
-                ending = f"signal {-status}" if status < 0 else f"status {status}"
-                records.append({"error": f"the process that asks ended with {ending}{last_words}"})
-    except TimeoutError:
-        records.append({"error": f"no answer in {seconds:g} s"})
-    except ValueError:
-        records.append({"error": "the library printed an endless line"})
-    finally:
-        with suppress(ProcessLookupError):
-            child.terminate()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(child.wait(), _TERM_GRACE)
-    with suppress(ProcessLookupError):
-        child.kill()
-    await child.wait()
-    return records
+    def __init__(self, library: str, procfs: Path, seconds: float) -> None:
+        self._seconds = seconds
+        self._child: subprocess.Popen[bytes] | None = None
+        self._failure = ""
+        backstop = str(int(seconds) + 2 * _TERM_GRACE)
+        try:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", Path(__file__).with_name("nvml_child.py"), library, procfs, backstop],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            self._failure = f"cannot start the process that asks: {error.strerror}"
+
+    def withdraw(self) -> None:
+        if self._child:
+            self._child.terminate()
+
+    def answer(self) -> list[Json]:
+        """Records for `read_answer`. A failure is one of them, never an exception.
+
+        It returns only once the child has gone, so that a caller never has two stuck in the driver.
+        """
+        if not (child := self._child):
+            return [{"error": self._failure}]
+        for seconds, stop in (
+            (self._seconds, child.terminate),
+            (_TERM_GRACE, child.kill),
+            (None, child.kill),
+        ):
+            try:
+                lines = child.communicate(timeout=seconds)[0].decode(errors="replace").splitlines()
+                break
+            except subprocess.TimeoutExpired:
+                self._failure = f"no answer in {self._seconds:g} s"
+                stop()
+        if (status := child.returncode) and not self._failure:
+            ending = f"signal {-status}" if status < 0 else f"status {status}"
+            last_words = "".join(f": {line[:200]}" for line in lines[-1:] if not _record(line))
+            self._failure = f"the process that asks ended with {ending}{last_words}"
+        records = [record for record in map(_record, lines) if record]
+        return records + ([{"error": self._failure}] if self._failure else [])
 
 
-def _record(line: bytes) -> Json | None:
+def _record(line: str) -> Json | None:
     """None for what the library or Python printed."""
     with suppress(ValueError):
         if isinstance(record := json.loads(line), dict):

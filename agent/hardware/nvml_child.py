@@ -127,7 +127,7 @@ class _Gpu:
                 kind = ask(nvml.nvmlDeviceGetNvLinkRemoteDeviceType, link)
                 remote = ask(nvml.nvmlDeviceGetNvLinkRemotePciInfo, link)
                 if kind == nvml.NVML_NVLINK_DEVICE_TYPE_SWITCH:
-                    switches.append(remote.busId if remote else "")
+                    switches.append(remote.busId if remote and "FF:FF." not in remote.busId.upper() else "")
                 elif remote and kind in (nvml.NVML_NVLINK_DEVICE_TYPE_GPU, None):
                     gpus.append(remote.busId)
         return {"nvlink_gpus": gpus, "nvlink_switches": switches}

@@ -12,6 +12,7 @@ from agent.core.affinity.overview import Overview, overview_of_host
 from agent.core.machine import Machine
 from agent.core.types import Json
 from agent.hardware.machine import SysfsScanner
+from agent.hardware.nvml import Question, find_library
 from agent.hardware.sysfs import Sysfs, procfs_beside
 
 _NVML_SECONDS = 30  # eight GPUs without persistence mode take many seconds to wake
@@ -36,13 +37,8 @@ def survey(files: Sysfs, nccl: Mapping[str, Placement], driver_root: str = "") -
     machine, found = SysfsScanner(files).scan()
     if not any(gpu.is_nvidia for gpu in found.gpus) or (not driver_root and _is_another_host(files.root)):
         return Survey(machine, found, [], nccl)
-
-    import asyncio
-
-    from agent.hardware.nvml import ask_driver, find_library
-
-    asking = ask_driver(find_library(driver_root), procfs_beside(files.root), _NVML_SECONDS)
-    return Survey(machine, found, asyncio.run(asking), nccl)
+    question = Question(find_library(driver_root), procfs_beside(files.root), _NVML_SECONDS)
+    return Survey(machine, found, question.answer(), nccl)
 
 
 def _is_another_host(sysfs: Path) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from agent.core.affinity.devices import NVML, GpuDetails
 from agent.core.affinity.driver import FAILED, PENDING, Answer, keep_last_good, read_answer
 from agent.core.errors import Problem
-from agent.hardware.nvml import ask_driver, find_library
+from agent.hardware.nvml import Question, find_library
 from agent.hardware.sysfs import procfs_beside
 from agent.service.retry import Retry
 from agent.service.status import Status
@@ -26,8 +26,8 @@ class GpuDriver:
     def __init__(self, settings: Settings, status: Status, on_change: Callable[[], None]) -> None:
         self._settings = settings
         self._on_change = on_change
-        self.ask_soon = Wakeup()
-        self._retry = Retry(status, "NVML", sleep=self.ask_soon.wait)
+        self._wake = Wakeup()
+        self._retry = Retry(status, "NVML", sleep=self._wake.wait)
         self._gpus: frozenset[str] = frozenset()
         self._library = ""
         self._failures = 0
@@ -41,10 +41,14 @@ class GpuDriver:
             self._gpus, self._library = addresses, library
             self.ask_soon()
 
+    def ask_soon(self) -> None:
+        self._failures = 0  # a driver that has just come may need another moment, not another ten minutes
+        self._wake()
+
     async def run(self) -> None:
         pause = None
         while True:
-            await self.ask_soon.wait(pause)
+            await self._wake.wait(pause)
             self._failures = 0
             pause = await self._retry(self._ask)
 
@@ -53,8 +57,11 @@ class GpuDriver:
         await asyncio.sleep(_SETTLE)
         if not self._gpus:
             return None
-        procfs = procfs_beside(Path(self._settings.sysfs))
-        answer = read_answer(await ask_driver(self._library, procfs, _TIME_LIMIT))
+        question = Question(self._library, procfs_beside(Path(self._settings.sysfs)), _TIME_LIMIT)
+        try:
+            answer = read_answer(await asyncio.to_thread(question.answer))
+        finally:
+            question.withdraw()  # the daemon's exit would wait for the thread
         known = keep_last_good(self.known, answer.gpus)
         if known != self.known:
             self.known = known

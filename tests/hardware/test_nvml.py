@@ -1,6 +1,5 @@
 """The child process and the real pynvml binding, against the C stand-in for the library."""
 
-import asyncio
 import subprocess
 import sys
 
@@ -11,7 +10,7 @@ from agent.core.affinity.driver import fabric_of, keep_last_good, read_answer
 from agent.core.affinity.ids import DeviceIndex
 from agent.core.affinity.paths import connection
 from agent.hardware import nvml_child
-from agent.hardware.nvml import ask_driver, find_library
+from agent.hardware.nvml import Question, find_library
 from testbed.hardware import write_vfs
 from testbed.nvml import CLUSTER, bus_id, fabric, gpus_in_capture, gpus_of
 from tests.hardware.support import SMALL, devices_in, put, show_json
@@ -20,7 +19,7 @@ ADDRESSES = [gpu.pci for gpu in SMALL.gpus]
 
 
 def ask(driver, seconds=60):
-    return asyncio.run(ask_driver(find_library(str(driver.root)), driver.root / "proc", seconds))
+    return Question(find_library(str(driver.root)), driver.root / "proc", seconds).answer()
 
 
 def with_changes(**by_index):
@@ -185,7 +184,7 @@ def test_a_link_that_leads_out_of_the_driver_root(driver):
 
 def test_the_loaders_path_is_the_default(driver, small, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(driver.library.parent))
-    assert read_answer(asyncio.run(ask_driver(find_library(""), small, 60))).driver == "580.1.2"
+    assert read_answer(Question(find_library(""), small, 60).answer()).driver == "580.1.2"
 
 
 def test_no_child_without_an_nvidia_gpu(driver, small):

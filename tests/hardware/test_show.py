@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from agent.cli.show_text import render
+from agent.core.affinity.overview import as_json, overview_of_nrt
 from agent.core.errors import InputError
 from testbed.agent_process import SCRIPTS
 from testbed.hardware import GIB, MIB, HostSpec, make_sysfs
@@ -52,6 +54,21 @@ def test_narrow_links_are_pointed_out(small):
     text = cli("show", "--sysfs", small)
     assert "GPU0 runs on 8 of its 16 lanes" in text
     assert "NIC3 has 16 lanes, but bridge 0000:40:01.0 above it has 4" in text
+
+
+def test_an_nrt_without_devices_whose_cpus_are_unmanaged():
+    cpu = {"name": "cpu", "capacity": "8", "allocatable": "8", "available": "8"}
+    overview = overview_of_nrt(
+        {
+            "attributes": [{"name": "topology-agent/unmanaged", "value": "cpu"}],
+            "zones": [{"name": "node-0", "type": "Node", "resources": [cpu]}],
+        }
+    )
+    text, [node] = " ".join(render(overview, 120).split()), as_json(overview)["numa_nodes"]
+    assert "cpu unmanaged" in text
+    assert "another updater wrote this NRT" in text
+    assert "No GPU was found" not in text
+    assert (node["resources"]["cpu"]["available"], node["memory_bytes"]) == (None, None)
 
 
 def test_a_name_cannot_drive_the_terminal(small):

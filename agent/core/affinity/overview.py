@@ -14,7 +14,7 @@ from agent.core.cpulist import parse_cpulist
 from agent.core.machine import Machine, NumaNode
 from agent.core.quantity import HUGEPAGES, MEMORY, parse_count
 from agent.core.types import Json
-from agent.core.zones import Zone
+from agent.core.zones import Zone, build_zones
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def overview_of_host(
     if answer.no_library:
         notes = ["NVML was not found, so NVLinks are not shown; --nvidia-driver-root DIR says where it is"]
     notes += gaps(devices, nccl)
-    names = {node.id: f"node-{position}" for position, node in enumerate(machine.zone_nodes)}
+    names = {zone.numa_id: zone.name for zone in build_zones(machine, {})}
     return Overview(machine.nodes, names, devices, tuple(notes), answer.driver)
 
 

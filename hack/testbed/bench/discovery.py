@@ -3,6 +3,7 @@
 Figures are medians of CPU time, which a busy machine disturbs less than wall time; commands show both.
 """
 
+import os
 import resource
 import statistics
 import subprocess
@@ -66,13 +67,17 @@ def main(others: tuple[Path, ...], runs: int) -> None:
     """Print milliseconds for a first scan, for the daemon's re-read, and for `show`."""
     click.echo(f"{'host':<28}{'functions':>10}{'discovery':>11}{'re-read':>9}{'show':>7}{'(wall)':>8}")
     with tempfile.TemporaryDirectory() as folder:
+        # An installed program has its bytecode.
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
         for name, tree in (*_trees(Path(folder)), *((str(tree), tree) for tree in others)):
             scanner = SysfsScanner(Sysfs(tree))
             scanner.scan()
             command: list[str | Path] = [SCRIPTS / "topology-agent", "show", "--sysfs", tree]
+            show = partial(subprocess.check_output, command, env=env)
+            show()
             first, _ = _median_ms(partial(_discover, tree), runs)
             again, _ = _median_ms(scanner.scan, runs)
-            cpu, wall = _median_ms(partial(subprocess.check_output, command), max(runs // 5, 1))
+            cpu, wall = _median_ms(show, max(runs // 5, 1))
             functions = len(Sysfs(tree).names("bus/pci/devices"))
             click.echo(f"{name:<28}{functions:>10}{first:>11.1f}{again:>9.1f}{cpu:>7.0f}{wall:>8.0f}")
 
