@@ -18,7 +18,7 @@ from agent.hardware.survey import Survey, survey
 from agent.hardware.sysfs import Sysfs
 
 FORMAT, VERSION = "topology-agent-snapshot", 1
-MAX_BYTES = 16 << 20  # an AWS p5 makes about 100 KiB
+MAX_BYTES = 16 << 20  # an AWS p5 makes about 50 KiB
 
 # No address file is ever read, but udev can name a device after its MAC or its GUID.
 _NAMED_BY_ADDRESS = re.compile(r"\b(enx|wlx|wwx|ibx|rocex|iwx|opax|rdmax)([0-9a-f]{12,16})")
@@ -97,7 +97,7 @@ def read_snapshot(path: str) -> Survey:
         raise InputError(f"{path} is not a snapshot", _RETAKE)
     if snapshot.get("version") != VERSION:
         raise InputError(
-            f"{path} has format version {snapshot.get('version')}, and this program reads {VERSION}",
+            f"{path} has format version {snapshot.get('version')!r}, and this program reads {VERSION}",
             "read it with the topology-agent that wrote it",
         )
     try:
