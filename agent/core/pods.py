@@ -32,7 +32,8 @@ class Pod:
     phase: str = "Pending"
     admitted: bool = False  # the kubelet has reported on it, which it does only after allocating
     static: bool = False
-    last_start: float = 0  # when a container of it last started, in seconds since the epoch
+    inits_done: frozenset[str] = frozenset()  # names of the ordinary init containers that have run
+    last_start: float = 0  # when it was created or an app container last started, in seconds since the epoch
 
     @property
     def finished(self) -> bool:
@@ -56,6 +57,8 @@ def parse_pod(manifest: Json) -> Pod:
     )
     static_uid = (meta.get("annotations") or {}).get(_MIRROR)
     phase = status.get("phase", "Pending")
+    inits = status.get("initContainerStatuses") or ()
+    ended = {entry["name"] for entry in inits if "terminated" in entry.get("state", ())}
     return Pod(
         uid=static_uid or meta.get("uid", ""),
         key=PodKey(meta.get("namespace", "default"), meta.get("name", "")),
@@ -66,7 +69,13 @@ def parse_pod(manifest: Json) -> Pod:
         phase=phase,
         admitted="startTime" in status or phase != "Pending",
         static=bool(static_uid),
-        last_start=_last_start(status),
+        inits_done=frozenset(
+            name
+            for role, entry in specs
+            if role == "init" and ((name := entry.get("name", "")) in ended or phase != "Pending")
+        ),
+        # A mirror pod can be younger than the static pod behind it.
+        last_start=_last_start(status, None if static_uid else meta.get("creationTimestamp")),
     )
 
 
@@ -88,13 +97,14 @@ def _wants(requests: Mapping[str, Fraction], pinned: bool) -> dict[str, int]:
     }
 
 
-def _last_start(status: Json) -> float:
+def _last_start(status: Json, created: str | None) -> float:
     starts = (
         state.get("startedAt")
         for container in status.get("containerStatuses") or ()
-        for state in (container.get("state") or {}).values()
+        for which in ("state", "lastState")
+        for state in (container.get(which) or {}).values()
     )
-    latest = max(filter(None, starts), default=None)
+    latest = max(map(str, filter(None, (created, *starts))), default=None)
     return datetime.fromisoformat(latest).timestamp() if latest else 0
 
 

@@ -47,7 +47,7 @@ class Books:
             log.warning(
                 "ignoring annotation %s, since %s; running pods get upper bounds; fix: none", HOLDS, error
             )
-            saved = {}
+            saved = None
         self.ledger = Ledger(saved)
 
     def see_pod(self, key: str | None) -> None:
@@ -68,6 +68,10 @@ class Books:
         self._allocatable = reading.allocatable
         self.see_node()
         self.ledger.see_list(reading.pods, admitted, time.monotonic(), young=young)
+        self._on_change()
+
+    def see_kubelet_start(self, started: float) -> None:
+        self.ledger.see_kubelet_start(started)
         self._on_change()
 
     def see_node(self) -> None:

@@ -41,6 +41,8 @@ class Scanner:
         self._rescan = _FIRST_RESCAN
         self._was_young = False
         self._had_pods = False
+        if self._socket:
+            books.see_kubelet_start(self._socket.created)
 
     def request(self) -> None:
         self._rescan = _FIRST_RESCAN
@@ -71,6 +73,7 @@ class Scanner:
         self._had_pods = False
         if self._socket:
             log.info("the kubelet has started")
+            self._books.see_kubelet_start(self._socket.created)
             self._on_restart()
         return True
 

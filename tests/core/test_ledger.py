@@ -160,6 +160,36 @@ def test_a_guess_narrows_as_other_pods_are_listed(bench):
     assert bench.free() == [1, 4]
 
 
+def test_a_replay_that_list_cannot_confirm_counts_once_the_model_has_held(bench):
+    pod = gpu_pod("a", 0, init=[Container(gpus=3)])
+    bench.see(pod)
+    bench.see(running(pod))
+    bench.scan(entry("a"))
+    assert bench.free() == [1, 1]
+    bench.see(gpu_pod("b"))
+    bench.scan(entry("a"), entry("b", [0]))
+    assert bench.free() == [0, 4]
+
+
+def test_memory_that_a_restarted_kubelet_loses_track_of_outlives_the_pod(bench):
+    empty = bench.free("memory")
+    init = Container(cpu=2, memory="1Gi")
+    pod = pod_of("a", Container(cpu=2), init=[init, Container(cpu=2, sidecar=True), init], phase="Running")
+    listed = entry("a", cpus=[2, 18], memory_on=0)
+    listed["containers"].append(entry("a", cpus=[1, 17], memory_on=0)["containers"][0] | {"name": "init-1"})
+    bench.see(pod)
+    bench.scan(listed)
+    bench.ledger.see_kubelet_start(2000)
+    assert bench.free("memory") == [empty[0] - (1024 + 3 * 128) * MIB, empty[1]]
+    bench.delete(pod)
+    bench.scan()
+    successor = Bench(saved=read_holds(write_holds(bench.ledger.holds_to_save())))
+    successor.ledger.see_kubelet_start(2000)
+    assert successor.free("memory") == bench.free("memory") == [empty[0] - 128 * MIB, empty[1]]
+    successor.ledger.see_kubelet_start(3000)
+    assert successor.free("memory") == empty
+
+
 def test_init_memory_is_held_only_while_the_pod_initialises(bench):
     empty = bench.free("memory")
     pod = pod_of("a", Container(cpu=2), init=[Container(cpu=2, memory="1Gi")])
@@ -168,6 +198,25 @@ def test_init_memory_is_held_only_while_the_pod_initialises(bench):
     assert bench.free("memory") == [empty[0] - 1024 * MIB, empty[1]]
     bench.see(running(pod))
     assert bench.free("memory") == [empty[0] - 128 * MIB, empty[1]]
+
+
+@pytest.mark.parametrize(("cpu", "retaken"), [(2, [0, 1024]), ("500m", [1024, 0])])
+def test_a_restarted_kubelet_takes_init_memory_again_until_a_container_starts(bench, cpu, retaken):
+    pod = pod_of("a", Container(cpu=2), init=[Container(cpu=cpu, memory="1Gi")], phase="Running")
+    bench.see(replace(pod, last_start=1000))
+    bench.scan(entry("a", cpus=[8, 24], memory_on=1))
+    before = bench.free("memory")
+    bench.ledger.see_kubelet_start(2000)
+    after = bench.free("memory")
+    assert [(was - now) // MIB for was, now in zip(before, after, strict=True)] == retaken
+
+    successor = Bench(saved=read_holds(write_holds(bench.ledger.holds_to_save())))
+    successor.ledger.see_kubelet_start(2000)
+    successor.see(replace(pod, last_start=1000))
+    successor.scan(entry("a", cpus=[8, 24], memory_on=1))
+    assert successor.free("memory") == after
+    successor.see(replace(pod, last_start=3000))
+    assert successor.free("memory") == before
 
 
 # The app container reuses the init container's thread, unless that came from a half-used core.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from agent.core.allocation import NOTHING, Allocation, Device, ListedPod
-from agent.core.ledger.hold import NO_HOLD, Hold, totals_of
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, totals_of
 from agent.core.pods import Container, Pod
 from agent.core.quantity import is_device
 
@@ -17,26 +17,31 @@ class Account:
     listed: ListedPod | None = None  # the last complete entry, kept while a restarting kubelet omits it
     partial: Allocation = NOTHING  # what List shows while the kubelet is still allocating
     hold: Hold = NO_HOLD  # before `listed` is known: all that it may get; afterwards: what List hides
+    retaken: Hold = NO_HOLD  # init memory that a restarted kubelet has reserved again
+    retaken_for: frozenset[str] = frozenset()  # the names of those init containers
     basis: str = ""  # where `hold` comes from: "pending", "predicted", "replayed" or "bounded"
     arrived: float | None = None  # None: it was admitted before we saw it
-    alone: bool = True  # nothing else changed on the node while it was being admitted
+    followed: bool = True  # we saw every change on the node while it was being admitted
     shadowed: bool = False  # List may still show an earlier pod of the same name
     unsure_until: float = 0  # a pod admitted before this time may or may not have found it there
     ruled_out: frozenset[Device] = frozenset()  # listed during its life, so not among its hidden devices
 
     def charge(self, allocatable: Allocation) -> Hold:
-        """`hold`, cut down to the devices that it can still be hiding."""
-        if not self.ruled_out:
-            return self.hold
-        possible = Counter((device.resource, device.node) for device in allocatable.devices - self.ruled_out)
-        amounts = {
-            slot: min(n, possible[slot]) if is_device(slot[0]) else n for slot, n in self.hold.amounts.items()
-        }
-        return replace(self.hold, amounts=amounts)
+        """All that List does not show of it. A guess is cut down to the devices that it can still hide."""
+        hold = self.hold
+        if self.ruled_out:
+            possible = Counter((d.resource, d.node) for d in allocatable.devices - self.ruled_out)
+            amounts = {s: min(n, possible[s]) if is_device(s[0]) else n for s, n in hold.amounts.items()}
+            hold = replace(hold, amounts=amounts)
+        return add_holds((hold, self.retaken)) if self.retaken else hold
 
     @property
     def shown(self) -> Allocation:
         return self.listed.total if self.listed else self.partial
+
+    @property
+    def holds_anything(self) -> bool:
+        return bool(self.hold or self.retaken) or self.shown != NOTHING
 
     @property
     def pending(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xxhash import xxh32_hexdigest
@@ -21,6 +22,14 @@ class SavedHold(NamedTuple):
         str  # a digest of what List showed: if the kubelet lost its state and chose anew, the hold is void
     )
     hold: Hold
+    retaken: Hold  # empty unless the kubelet has restarted under the pod
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    pods: Mapping[str, SavedHold] = field(default_factory=dict)  # by UID
+    leaked: Mapping[str, Hold] = field(default_factory=dict)  # by the UID of a pod that may be gone
+    kubelet_started: float = 0  # the kubelet that leaked it
 
 
 def digest(listed: ListedPod) -> str:
@@ -29,14 +38,23 @@ def digest(listed: ListedPod) -> str:
     return xxh32_hexdigest(json.dumps(ids).encode())
 
 
-def write_holds(holds: Mapping[str, SavedHold]) -> dict[str, str]:
-    pods = {uid: _entry(*saved) for uid, saved in sorted(holds.items())}
-    return {HOLDS: json.dumps({"version": VERSION, "pods": pods}, separators=(",", ":"))} if pods else {}
+def write_holds(saved: Saved) -> dict[str, str]:
+    document: Json = {
+        "version": VERSION,
+        "pods": {uid: _entry(*each) for uid, each in sorted(saved.pods.items())},
+    }
+    if saved.leaked:
+        document["leaked"] = {uid: _fields(hold) for uid, hold in sorted(saved.leaked.items())}
+        document["kubelet_started"] = saved.kubelet_started
+    return {HOLDS: json.dumps(document, separators=(",", ":"))} if saved.pods or saved.leaked else {}
 
 
-def _entry(listed: str, hold: Hold) -> Json:
+def _entry(listed: str, hold: Hold, retaken: Hold) -> Json:
+    return {"listed": listed, **_fields(hold), **({"retaken": _fields(retaken)} if retaken else {})}
+
+
+def _fields(hold: Hold) -> Json:
     entry = {
-        "listed": listed,
         "cpus": format_cpulist(hold.cpus),
         "memory": hold.memory,
         "amounts": sorted((*slot, amount) for slot, amount in hold.amounts.items()),
@@ -45,15 +63,22 @@ def _entry(listed: str, hold: Hold) -> Json:
     return {key: value for key, value in entry.items() if value}
 
 
-def read_holds(annotations: Mapping[str, str]) -> dict[str, SavedHold]:
-    """By pod UID. Raises ValueError on another version or a damaged value."""
+def read_holds(annotations: Mapping[str, str]) -> Saved:
+    """Raises ValueError on another version or a damaged value."""
     if HOLDS not in annotations:
-        return {}
+        return Saved()
     try:
         document = json.loads(annotations[HOLDS])
         if document["version"] != VERSION:
             raise ValueError(f"its version is {document['version']!r}, not {VERSION}")
-        return {uid: SavedHold(entry["listed"], _hold(entry)) for uid, entry in document["pods"].items()}
+        return Saved(
+            pods={
+                uid: SavedHold(entry["listed"], _hold(entry), _hold(entry.get("retaken", {})))
+                for uid, entry in document["pods"].items()
+            },
+            leaked={uid: _hold(entry) for uid, entry in document.get("leaked", {}).items()},
+            kubelet_started=float(document.get("kubelet_started", 0)),
+        )
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError("it is damaged") from error
 

@@ -28,17 +28,21 @@ def leftover(containers: Sequence[Container], resource: str) -> int:
     return pool
 
 
-def witness(containers: Sequence[Container], resource: str) -> tuple[Container, str] | None:
-    """A listed container, and one of its resources, that is tied to where the leftover of `resource` is.
+def last_init(containers: Sequence[Container], resource: str) -> int:
+    """The position of the init container beside whose share the leftover of `resource` is."""
+    return max(i for i, c in enumerate(containers) if c.role == "init" and resource in c.wants)
 
-    Spare CPUs or devices pull the next container that wants their kind onto their nodes.
+
+def nodes_tied_to(containers: Sequence[Container], position: int, listed: ListedPod, node: Node) -> set[int]:
+    """Where List shows an init container to have been, if each container gets a single node.
+
+    Its spare CPUs and devices pull the next container that wants their kind onto the same node.
     """
-    last = max(i for i, c in enumerate(containers) if c.role == "init" and resource in c.wants)
-    ties = sorted(
-        (name for name in containers[last].wants if not is_memory(name)), key=lambda name: name != resource
-    )
-    listed = [container for container in containers[last + 1 :] if container.role != "init"]
-    return next(((container, name) for name in ties for container in listed if name in container.wants), None)
+    for container in containers[position + 1 :]:
+        shown = amounts_of(listed.containers.get(container.name, NOTHING), node.layout.node_of)
+        if nodes := {at for name, at in shown if name in containers[position].wants and not is_memory(name)}:
+            return nodes
+    return set()
 
 
 def bound_hidden(containers: Sequence[Container], listed: ListedPod | None, node: Node) -> Hold:
@@ -58,7 +62,7 @@ def bound_unlisted(containers: Sequence[Container], shown: Allocation, node: Nod
 
 def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | None, node: Node) -> Hold:
     inits = [container.wants.get(resource, 0) for container in containers if container.role == "init"]
-    together = _stays_on_one_node(containers, resource, node)
+    together = stays_on_one_node(containers, resource, node)
     amount = leftover(containers, resource)
     if resource == CPU:
         if together and node.layout.regular and node.policy.cpu_options <= MODELLED_OPTIONS:
@@ -99,7 +103,7 @@ def _worst_with_two_threads(requests: tuple[tuple[bool, int], ...]) -> int:
     return worst
 
 
-def _stays_on_one_node(containers: Sequence[Container], resource: str, node: Node) -> bool:
+def stays_on_one_node(containers: Sequence[Container], resource: str, node: Node) -> bool:
     """Whether what an init container leaves, and what later containers get, share a single node."""
     if len(node.ids) == 1:
         return True
@@ -116,7 +120,4 @@ def _stays_on_one_node(containers: Sequence[Container], resource: str, node: Nod
 def _shown_on(containers: Sequence[Container], resource: str, listed: ListedPod, node: Node) -> set[int]:
     if node.policy.scope == "pod":
         return {where for _, where in amounts_of(listed.total, node.layout.node_of)}
-    if not (tie := witness(containers, resource)):
-        return set()
-    shown = listed.containers.get(tie[0].name, NOTHING)
-    return {where for name, where in amounts_of(shown, node.layout.node_of) if name == tie[1]}
+    return nodes_tied_to(containers, last_init(containers, resource), listed, node)

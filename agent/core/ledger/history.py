@@ -13,7 +13,7 @@ from agent.core.quantity import CPU
 _MOST_UNSURE = 3  # each doubles the work
 
 
-def replay_admission(account: Account, others: Sequence[Account], node: Node) -> Replay:
+def replay_admission(account: Account, others: Sequence[Account], node: Node, leaked: Hold) -> Replay:
     """`others` are the accounts that held, or may have held, something at the time."""
     arrived = account.arrived or 0
     sure = [other for other in others if other.unsure_until <= arrived]
@@ -25,12 +25,16 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node) ->
             listed = combine(other.shown for other in accounts)
             most = add_holds(other.charge(node.supply.allocatable) for other in accounts)
             # Bounds may overstate, and an init container's memory is returned before the API says so.
-            least = add_holds(_certain(other) for other in accounts if other.hold)
-            states += [node.state(listed, hold) for hold in ([most] if most == least else [most, least])]
+            least = add_holds(_certain(other) for other in accounts if other.hold or other.retaken)
+            states += [
+                node.state(listed, add_holds((hold, leaked)))
+                for hold in ([most] if most == least else [most, least])
+            ]
     cpus_known = not any(CPU in other.hold.doubt for other in others)
     return Replay(account.containers, node, states, cpus_known=cpus_known)
 
 
 def _certain(account: Account) -> Hold:
     hold = account.hold.without(account.hold.doubt)
-    return hold.without_memory() if account.listed else hold
+    retaken = account.retaken.without(account.retaken.doubt)
+    return add_holds((hold.without_memory() if account.listed else hold, retaken))

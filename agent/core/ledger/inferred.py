@@ -1,36 +1,45 @@
 """What the ledger charges although the kubelet does not list it, for the metrics and the debug page."""
 
 from collections import Counter
+from collections.abc import Iterator
 
-from agent.core.ledger.account import Account
-from agent.core.ledger.hold import amounts_of
+from agent.core.ledger.hold import Hold, amounts_of
 from agent.core.ledger.ledger import Ledger
 from agent.core.types import Json
 from agent.core.zones import Slot
 
 
-def _amounts(account: Account, ledger: Ledger) -> Counter[Slot]:
-    if not (ledger.node and account.hold):
-        return Counter()
-    hold = account.charge(ledger.node.supply.allocatable)
-    return amounts_of(hold.allocation, ledger.node.layout.node_of) + Counter(hold.amounts)
+def _charges(ledger: Ledger) -> Iterator[tuple[Json, Hold, Counter[Slot]]]:
+    if not (node := ledger.node):
+        return
+    holds: list[tuple[Json, Hold]] = [
+        (
+            {"pod": str(key), "uid": account.pod.uid, "basis": account.basis},
+            account.charge(node.supply.allocatable),
+        )
+        for key, account in ledger.accounts()
+        if account.pod
+    ]
+    holds += [
+        ({"pod": None, "uid": uid, "basis": "leaked"}, hold) for uid, hold in ledger.estimator.leaked.items()
+    ]
+    for owner, hold in holds:
+        if hold:
+            yield owner, hold, amounts_of(hold.allocation, node.layout.node_of) + Counter(hold.amounts)
 
 
 def inferred_amounts(ledger: Ledger) -> Counter[Slot]:
-    return sum((_amounts(account, ledger) for _, account in ledger.accounts()), Counter())
+    return sum((amounts for _, _, amounts in _charges(ledger)), Counter())
 
 
 def describe_inferred(ledger: Ledger) -> list[Json]:
     return [
-        {
-            "pod": str(key),
-            "uid": account.pod.uid if account.pod else None,
-            "basis": account.basis,
+        owner
+        | {
             "charges": [
-                {"resource": name, "numa_node": node, "amount": n, "upper_bound": name in account.hold.doubt}
-                for (name, node), n in sorted(amounts.items())
-            ],
+                {"resource": name, "numa_node": node, "amount": amount, "upper_bound": name in hold.doubt}
+                for (name, node), amount in sorted(amounts.items())
+            ]
         }
-        for key, account in sorted(ledger.accounts(), key=lambda entry: entry[0])
-        if (amounts := _amounts(account, ledger))
+        for owner, hold, amounts in _charges(ledger)
     ]

@@ -9,12 +9,10 @@ from collections.abc import Iterator, Mapping, Set
 
 from agent.core.allocation import NOTHING, ListedPod, PodKey, combine
 from agent.core.ledger.account import Account
-from agent.core.ledger.annotation import SavedHold, digest
-from agent.core.ledger.bounds import bound_hidden, bound_unlisted
-from agent.core.ledger.history import replay_admission
-from agent.core.ledger.hold import NO_HOLD, add_holds
+from agent.core.ledger.annotation import Saved
+from agent.core.ledger.estimator import Estimator
+from agent.core.ledger.hold import add_holds
 from agent.core.ledger.node import Node
-from agent.core.ledger.replay import Replay
 from agent.core.pods import Pod, keep_resources
 from agent.core.quantity import is_device
 from agent.core.zones import Counts, Slot, count_resources
@@ -22,27 +20,26 @@ from agent.core.zones import Counts, Slot, count_resources
 _RELEASE_LAG = 0.25  # seconds from a pod's last status to the kubelet letting go of it, at most
 _ADMISSION = 0.5  # seconds in which a partial entry is about to be completed, and not worth a write
 _DEPARTED_KEPT = 16  # more than a replay would try
+_LEAVING = math.inf  # as `unsure_until`: it is on its way out, and List has not yet said when
 
 
 class Ledger:
-    """Times are seconds on any steady clock."""
+    """Knows who is on the node; its estimator knows what each of them hides. Times are on a steady clock."""
 
-    def __init__(self, saved: Mapping[str, SavedHold] | None = None) -> None:
+    def __init__(self, saved: Saved | None = None) -> None:
         self.node: Node | None = None
-        self._saved = dict(saved or {})
-        self._live: dict[PodKey, Account] = {}  # unfinished pods of the API, in order of arrival
+        self.estimator = Estimator(saved or Saved())
+        self._live: dict[PodKey, Account] = {}  # unfinished pods of the API, in the order of admission
         self._unowned: dict[PodKey, Account] = {}  # only in List: static, just deleted, or not yet seen
         self._finished: dict[PodKey, bool] = {}  # names to ignore in List -> whether the API still has them
         self._departed: list[tuple[PodKey, Account]] = []  # kept while a replay may need them
-        self._model_held = False  # the model gave what List showed, the last time it was tried
 
     def see_pod(self, key: PodKey, pod: Pod | None, now: float) -> None:
         """A pod was added or changed, or with None deleted."""
         account = self._live.get(key)
         if account and account.pod and pod and pod.uid == account.pod.uid:
             if not pod.finished:
-                account.pod = pod
-                self._release_init_memory(account)
+                self.estimator.see_status(account, pod, self.node)
                 return
             self._depart(key, self._live.pop(key), now + _RELEASE_LAG)
         elif account:
@@ -63,9 +60,7 @@ class Ledger:
                 self.see_pod(key, None, now)
         for key, pod in pods.items():
             self.see_pod(key, pod, now)
-        for account in self._live.values():
-            account.alone &= account.listed is not None
-        self._saved = {pod.uid: self._saved[pod.uid] for pod in pods.values() if pod.uid in self._saved}
+        self._lose_track()
 
     def lose_pods(self, now: float) -> None:
         """The API's pods can no longer be read, so List alone decides."""
@@ -73,64 +68,63 @@ class Ledger:
             self._disown(key, deleted=False, now=now)
         self._finished.clear()
 
-    def admitted(self) -> set[str]:
-        """Take this just before calling List, and pass it to `see_list`."""
-        return {account.pod.uid for account in self._live.values() if account.pod and account.pod.admitted}
-
     def see_node(self, node: Node) -> None:
         if node == self.node:
             return
         previous, self.node = self.node, node
         rules_changed = not previous or previous.policy != node.policy
+        self._lose_track()
         for account in self._live.values():
             assert account.pod
             containers = keep_resources(account.pod.containers, node.supply.aligned)
             changed, account.containers = containers != account.containers, containers
             if not account.listed:
-                account.alone = False
-                self._charge_pending(account)
+                self.estimator.charge_pending(account, node)
             elif changed or (rules_changed and account.basis == "bounded"):
-                self._settle(account, account.listed)
+                self.estimator.settle(account, account.listed, node, ())
+
+    def see_kubelet_start(self, started: float) -> None:
+        """When the running kubelet started, in seconds since the epoch."""
+        accounts = [account for _, account in self.accounts()]
+        self.estimator.see_kubelet_start(started, accounts, self.node, self.counts() if self.node else {})
+        self._lose_track()
+
+    def admitted(self) -> set[str]:
+        """Take this just before calling List, and pass it to `see_list`."""
+        return {account.pod.uid for account in self._live.values() if account.pod and account.pod.admitted}
 
     def see_list(
         self, listing: Mapping[PodKey, ListedPod], admitted: Set[str], now: float, *, young: bool
     ) -> None:
         """Call `see_node` first. A `young` kubelet may not have found all of its pods yet."""
+        assert self.node
         self._see_unowned(listing, now, young=young)
-        for key, account in self._live.items():
-            if account.listed:
-                # Missing from List but live in the API: it has just finished, or the kubelet restarted.
-                account.unsure_until = 0 if key in listing or young else math.inf
+        changed = []
         for key, account in self._live.items():
             entry = listing.get(key)
-            if entry is None:
+            if account.listed:  # live in the API but missing from List: it has just finished
+                account.unsure_until = 0 if entry or young else _LEAVING
+            if not entry:
                 account.shadowed = False
             elif entry != account.listed:
-                assert account.pod
-                # The kubelet reports on a pod only after allocating, so then the entry is all there is.
-                final = account.pod.uid in admitted and not (young and account.listed)
-                if final or (not account.shadowed and account.is_covered_by(entry)):
-                    self._take_name(key, account, now)
-                    self._settle(account, entry)
-                elif not (account.shadowed or account.listed) and now - (account.arrived or 0) > _ADMISSION:
-                    self._unowned.pop(key, None)
-                    account.partial = entry.total
-                    self._charge_pending(account)
+                changed.append((key, account, entry))
+        complete = _complete(changed, admitted, young=young)
+        for key, account, entry in changed:
+            if account in complete:
+                self._take_name(key, account, now)
+                self.estimator.settle(account, entry, self.node, self._others(key, account))
+            elif not (account.shadowed or account.listed) and now - (account.arrived or 0) > _ADMISSION:
+                self._unowned.pop(key, None)
+                account.partial = entry.total
+                self.estimator.charge_pending(account, self.node)
         self._forget_departed(listing, now)
         self._rule_out_listed(listing)
 
     @property
     def unsettled(self) -> bool:
         """List is about to change."""
-        leaving = any(account.unsure_until == math.inf for account in self._unowned.values())
+        leaving = any(account.unsure_until == _LEAVING for account in self._unowned.values())
         return leaving or any(account.pending for account in self._live.values())
-
-    def counts(self) -> dict[Slot, Counts]:
-        assert self.node
-        accounts = [account for _, account in self.accounts()]
-        hidden = add_holds(account.charge(self.node.supply.allocatable) for account in accounts)
-        held = combine([hidden.allocation, *(account.shown for account in accounts)])
-        return count_resources(self.node.supply, held, hidden.amounts)
 
     @property
     def live_pods(self) -> int:
@@ -140,90 +134,60 @@ class Ledger:
         yield from self._live.items()
         yield from self._unowned.items()
 
-    def holds_to_save(self) -> dict[str, SavedHold]:
-        replayed = {
-            account.pod.uid: SavedHold(digest(account.listed), account.hold)
-            for account in self._live.values()
-            if account.pod and account.listed and account.basis == "replayed"
-        }
-        return self._saved | replayed
+    def counts(self) -> dict[Slot, Counts]:
+        assert self.node
+        supply, accounts = self.node.supply, [account for _, account in self.accounts()]
+        charges = (account.charge(supply.allocatable) for account in accounts)
+        hidden = add_holds([*charges, *self.estimator.leaked.values()])
+        held = combine([hidden.allocation, *(account.shown for account in accounts)])
+        return count_resources(supply, held, hidden.amounts)
+
+    def holds_to_save(self) -> Saved:
+        return self.estimator.to_save(self._live.values())
 
     def _open(self, pod: Pod, now: float) -> None:
         earlier = self._unowned.get(pod.key)
         if earlier and earlier.pod and earlier.pod.uid == pod.uid:  # its mirror, or our watch, is back
             self._live[pod.key] = self._unowned.pop(pod.key)
-            earlier.pod, earlier.unsure_until = pod, 0
-            self._release_init_memory(earlier)
+            earlier.unsure_until = 0
+            self.estimator.see_status(earlier, pod, self.node)
             return
         account = Account(pod, arrived=None if pod.admitted else now)
         account.shadowed = pod.key in self._finished or bool(earlier and earlier.pod)
-        waiting = [other for other in self._live.values() if other.pending]
         if self.node:
             account.containers = keep_resources(pod.containers, self.node.supply.aligned)
-            self._charge_pending(account)
-        if account.pending:
-            for other in waiting:
-                other.alone = account.alone = False
-            foreseeable = self._model_held and not (pod.admitted or earlier)
-            if foreseeable and all(other.basis == "predicted" for other in waiting):
-                prediction = self._replay(account, waiting).prediction()
-                if prediction is not None:
-                    account.hold, account.basis = prediction, "predicted"
+            self.estimator.charge_pending(account, self.node)
+            if account.pending and not (pod.admitted or earlier):
+                waiting = [other for other in self._live.values() if other.pending]
+                self.estimator.predict(account, self.node, waiting, self._others(pod.key, account))
         self._live[pod.key] = account
 
-    def _charge_pending(self, account: Account) -> None:
-        assert self.node
-        account.hold, account.basis = (
-            bound_unlisted(account.containers, account.partial, self.node),
-            "pending",
-        )
-
-    def _settle(self, account: Account, entry: ListedPod) -> None:
-        assert self.node and account.pod
-        bound = hold = bound_hidden(account.containers, entry, self.node)
-        saved = self._saved.pop(account.pod.uid, None)
-        if saved and saved.listed == digest(entry):
-            hold = saved.hold
-        elif account.pending and account.arrived is not None:
-            replay = self._replay(account, [])
-            held = replay.confirm(entry)
-            if entry.total != NOTHING:
-                self._model_held = held
-            hold = replay.hidden(entry, beyond_doubt=account.alone and self._model_held)
-        account.listed, account.partial, account.ruled_out = entry, NOTHING, frozenset()
-        account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
-        self._release_init_memory(account)
-
-    def _replay(self, account: Account, waiting: list[Account]) -> Replay:
-        assert self.node and account.pod and account.arrived is not None
-        key, arrived = account.pod.key, account.arrived
-        present = [
-            other
-            for name, other in self.accounts()
+    def _others(self, key: PodKey, account: Account) -> Iterator[Account]:
+        """Those that held, or may have held, something when the kubelet admitted this pod."""
+        for name, other in self.accounts():
             # List may show this very pod under its name, from before the watch did.
-            if other.listed and (other.shown != NOTHING or other.hold) and (other.pod or name != key)
-        ]
-        gone = [other for _, other in self._departed if other.unsure_until > arrived]
-        return replay_admission(account, [*present, *waiting, *gone], self.node)
+            if other.listed and other.holds_anything and (other.pod or name != key):
+                yield other
+        yield from (other for _, other in self._departed if other.unsure_until > (account.arrived or 0))
 
-    def _release_init_memory(self, account: Account) -> None:
-        if account.hold and account.listed and account.pod and account.pod.phase != "Pending":
-            account.hold = account.hold.without_memory()
+    def _lose_track(self) -> None:
+        for account in self._live.values():
+            account.followed = False
 
     def _disown(self, key: PodKey, *, deleted: bool, now: float) -> None:
         account = self._live.pop(key)
         if account.listed:
             # Deleting a mirror pod does nothing to the static pod behind it.
-            leaving = deleted and account.pod and not account.pod.static
-            account.unsure_until = math.inf if leaving else 0
+            account.unsure_until = _LEAVING if deleted and account.pod and not account.pod.static else 0
             self._unowned[key] = account
         else:
             self._depart(key, account, now + _RELEASE_LAG)
 
     def _depart(self, key: PodKey, account: Account, gone_by: float) -> None:
-        if account.shown != NOTHING or account.hold:
+        self.estimator.forget(account)
+        if account.holds_anything:
             account.unsure_until = gone_by
-            self._departed.append((key, account))
+            self._departed = [*self._departed[-_DEPARTED_KEPT:], (key, account)]
 
     def _take_name(self, key: PodKey, account: Account, now: float) -> None:
         self._finished.pop(key, None)
@@ -233,14 +197,11 @@ class Ledger:
 
     def _see_unowned(self, listing: Mapping[PodKey, ListedPod], now: float, *, young: bool) -> None:
         for key, account in list(self._unowned.items()):
-            if key not in listing and (account.unsure_until == math.inf or not young):
+            if key not in listing and (account.unsure_until == _LEAVING or not young):
                 self._depart(key, self._unowned.pop(key), now)
         for key, entry in listing.items():
-            if key in self._live or key in self._finished:
-                continue
-            if key not in self._unowned:
-                self._unowned[key] = Account(unsure_until=now)
-            self._unowned[key].listed = entry
+            if key not in self._live and key not in self._finished:
+                self._unowned.setdefault(key, Account(unsure_until=now)).listed = entry
         self._finished = {key: in_api for key, in_api in self._finished.items() if in_api or key in listing}
 
     def _rule_out_listed(self, listing: Mapping[PodKey, ListedPod]) -> None:
@@ -259,5 +220,20 @@ class Ledger:
                 account.unsure_until = min(account.unsure_until, now)
         waiting = (account.arrived for account in self._live.values() if account.pending)
         horizon = min((arrived for arrived in waiting if arrived is not None), default=now)
-        recent = [(key, account) for key, account in self._departed if account.unsure_until > horizon]
-        self._departed = recent[-_DEPARTED_KEPT:]
+        self._departed = [(key, account) for key, account in self._departed if account.unsure_until > horizon]
+
+
+def _complete(
+    changed: list[tuple[PodKey, Account, ListedPod]], admitted: Set[str], *, young: bool
+) -> set[Account]:
+    """The accounts whose new entries show all that they will ever be given."""
+    complete = set()
+    overtaken = False  # the kubelet admits pods one by one, so it is done with those before a listed one
+    for _, account, entry in reversed(changed):
+        assert account.pod
+        # It reports on a pod only after allocating. Just after a restart, believe it only if it all adds up.
+        reported = account.pod.uid in admitted and not (young and account.listed)
+        if reported or (not account.shadowed and (overtaken or account.is_covered_by(entry))):
+            complete.add(account)
+            overtaken |= account.pending and account.followed and entry.total != NOTHING and not young
+    return complete

@@ -8,7 +8,7 @@ from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.managers import NodeState
 from agent.core.admission.model import Admission, Placement, admit
 from agent.core.allocation import NOTHING, Allocation, ListedPod
-from agent.core.ledger.bounds import bound_hidden, init_resources, leftover, witness
+from agent.core.ledger.bounds import bound_hidden, init_resources, last_init, leftover, nodes_tied_to
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of
 from agent.core.ledger.node import Node
 from agent.core.pods import Container
@@ -47,7 +47,8 @@ class Replay:
         found = {}
         for resource in init_resources(self._containers) if self._runs else ():
             # Every container of a pinned pod has memory, so List always shows some.
-            if beyond_doubt or is_memory(resource) or witness(self._containers, resource):
+            tied = nodes_tied_to(self._containers, last_init(self._containers, resource), listed, self._node)
+            if beyond_doubt or is_memory(resource) or tied:
                 hold = self._spare(resource, listed)
                 if hold is not None:
                     found[resource] = hold

@@ -1,0 +1,100 @@
+"""Decides what each pod holds unseen: by replay where the model can be trusted, else by upper bounds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from agent.core.allocation import NOTHING, ListedPod
+from agent.core.ledger.account import Account
+from agent.core.ledger.annotation import Saved, SavedHold, digest
+from agent.core.ledger.bounds import bound_hidden, bound_unlisted
+from agent.core.ledger.history import replay_admission
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds
+from agent.core.ledger.node import Node
+from agent.core.ledger.readmission import Readmission
+from agent.core.pods import Pod
+from agent.core.zones import Counts, Slot
+
+
+class Estimator:
+    def __init__(self, saved: Saved) -> None:
+        self._saved = dict(saved.pods)  # from before this process, until each pod is listed
+        self._readmission = Readmission(saved.kubelet_started, saved.leaked)
+        self._model_held = False  # the model gave what List showed, the last time that could be checked
+        self._unconfirmed: dict[Account, Hold] = {}  # replays that wait for the model to prove itself
+
+    @property
+    def leaked(self) -> Mapping[str, Hold]:
+        return self._readmission.leaked
+
+    def charge_pending(self, account: Account, node: Node) -> None:
+        account.hold, account.basis = bound_unlisted(account.containers, account.partial, node), "pending"
+
+    def predict(
+        self, account: Account, node: Node, waiting: Sequence[Account], others: Iterable[Account]
+    ) -> None:
+        """Charge a new pod where it will go. That saves the write which would correct a charge everywhere."""
+        if self._model_held and all(other.basis == "predicted" for other in waiting):
+            replay = replay_admission(account, [*others, *waiting], node, add_holds(self.leaked.values()))
+            if (prediction := replay.prediction()) is not None:
+                account.hold, account.basis = prediction, "predicted"
+
+    def settle(self, account: Account, entry: ListedPod, node: Node, others: Iterable[Account]) -> None:
+        """List has shown the pod in full."""
+        assert account.pod
+        self.forget(account)
+        bound = hold = bound_hidden(account.containers, entry, node)
+        account.retaken, account.retaken_for = NO_HOLD, frozenset()
+        saved = self._saved.pop(account.pod.uid, None)
+        if saved and saved.listed == digest(entry):
+            hold = saved.hold
+            if saved.retaken:
+                account.retaken, account.retaken_for = saved.retaken, account.pod.inits_done
+        elif account.pending and account.arrived is not None:
+            hold = self._replay(account, entry, node, list(others))
+        account.listed, account.partial, account.ruled_out = entry, NOTHING, frozenset()
+        account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
+        self.see_status(account, account.pod, node)
+
+    def _replay(self, account: Account, entry: ListedPod, node: Node, others: Sequence[Account]) -> Hold:
+        replay = replay_admission(account, others, node, add_holds(self.leaked.values()))
+        held = replay.confirm(entry)
+        if entry.total != NOTHING:
+            self._model_held = held
+            for earlier, hold in self._unconfirmed.items() if held else ():
+                assert earlier.pod
+                earlier.hold, earlier.basis = hold, "replayed"
+                self.see_status(earlier, earlier.pod, node)
+            self._unconfirmed.clear()
+        if account.followed and held and not self._model_held:
+            self._unconfirmed[account] = replay.hidden(entry, beyond_doubt=True)
+        return replay.hidden(entry, beyond_doubt=account.followed and self._model_held)
+
+    def see_status(self, account: Account, pod: Pod, node: Node | None) -> None:
+        account.pod = pod
+        if node and account.listed:
+            if account.hold and pod.phase != "Pending":
+                account.hold = account.hold.without_memory()
+            self._readmission.update(account, node)
+
+    def see_kubelet_start(
+        self, started: float, accounts: Sequence[Account], node: Node | None, counts: Mapping[Slot, Counts]
+    ) -> None:
+        if started != self._readmission.kubelet_started:
+            self._readmission = Readmission(started, {})
+            if node:
+                roomy = self._readmission.roomy_nodes(accounts, node, counts)
+                for account in accounts:
+                    self._readmission.update(account, node, roomy)
+
+    def forget(self, account: Account) -> None:
+        self._unconfirmed.pop(account, None)
+
+    def to_save(self, accounts: Iterable[Account]) -> Saved:
+        """What a new process could not work out again."""
+        pods = {}
+        for account in accounts:
+            assert account.pod
+            if account.listed and (account.basis == "replayed" or account.retaken):
+                pods[account.pod.uid] = SavedHold(digest(account.listed), account.hold, account.retaken)
+            elif account.pod.uid in self._saved:
+                pods[account.pod.uid] = self._saved[account.pod.uid]
+        return Saved(pods, self.leaked, self._readmission.kubelet_started)
