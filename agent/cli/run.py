@@ -30,6 +30,7 @@ FLAGS = {
     "watch-namespace": Flag(str, "count only this namespace's pods, which hides what others use"),
     "pods-fingerprint": Flag(boolean, "publish the pod fingerprint that the scheduler's cache needs"),
     "scheduler-informer": Flag(one_of("dedicated", "shared"), "the scheduler cache's informerMode"),
+    "scheduler-cache-resync": Flag(duration, "its cacheResyncPeriodSeconds, to have waiting pods retried"),
     "omit-unmanaged": Flag(boolean, "leave out CPU and memory whose manager is off, as KAI needs"),
     "sysfs": Flag(str, "the host's /sys"),
     "nccl-topology": Flag(str, "the vendor's NCCL XML, for a VM whose sysfs hides the wiring"),

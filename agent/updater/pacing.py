@@ -7,6 +7,7 @@ from agent.core.types import Json
 
 _BURST_PODS = 6
 _BURST_WINDOW = 0.5
+_NUDGE_FOR = 30.0
 _BOOKKEEPING_DELAY = 0.25  # the scheduler's cache looks at fingerprints once a second at best
 
 
@@ -42,3 +43,24 @@ class Pacer:
 
     def wrote(self, now: float) -> None:
         self._last_write, self._waiting_since = now, None
+
+
+class Nudges:
+    """When to touch the NRT for the scheduler's sake.
+
+    Its cache takes in a change only at the resync after a pod was refused, and then does not try that pod
+    again. An update of any NRT does make it try. We cannot see its queue, so updates repeat for a while.
+    """
+
+    def __init__(self, resync: float) -> None:
+        self._resync = resync
+        self._until = 0.0
+        self.due: float | None = None
+
+    def changed(self, now: float) -> None:
+        if self._resync:
+            self.due = now + self._resync + _BOOKKEEPING_DELAY
+            self._until = self.due + _NUDGE_FOR
+
+    def nudged(self, now: float) -> None:
+        self.due = now + 2 * self._resync if now < self._until else None

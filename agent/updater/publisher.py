@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from agent.core.errors import Problem
@@ -14,7 +14,7 @@ from agent.service.retry import Retry
 from agent.service.status import STALE_AFTER, Status
 from agent.service.wakeup import Wakeup
 from agent.updater import metrics
-from agent.updater.pacing import Pacer
+from agent.updater.pacing import Nudges, Pacer
 from agent.updater.rivals import Rivals
 from agent.updater.settings import Settings
 from agent.updater.writer import Writer, content
@@ -33,6 +33,7 @@ class Publisher:
         self._client = client
         self._writer = Writer(client, settings.node_name)
         self._rivals = Rivals()
+        self._nudges = Nudges(settings.scheduler_cache_resync)
         self._sent: Json | None = None  # the content of the last write
         self._stored: Json | None = None  # what the server made of it; None once someone changes that
         self._blind = False
@@ -67,7 +68,7 @@ class Publisher:
             await self.wake.wait(wait)
 
     async def _publish(self, build: Callable[[], Json | None]) -> float | None:
-        """Returns how long a write is being put off, if one is."""
+        """Returns the time until the next write, if one is planned."""
         await self.look_if_blind()
         if not (desired := build()):
             return None
@@ -82,24 +83,36 @@ class Publisher:
                 log.info("NRT %s is up to date", self._settings.node_name)
             self._note_published(wanted, held)
             self.pacer.settled()
-            return None
+            return await self._nudge()
         now = time.monotonic()
         due = self._rivals.repair_at if wanted == self._sent else self.pacer.due(self._sent, wanted, now)
         if due > now:
             return due - now
         await self._write(desired)
-        return None
+        self._nudges.changed(time.monotonic())
+        return await self._nudge()
 
-    async def _write(self, desired: Json) -> None:
-        before = self.current
-        self._stored = None  # a write that times out may still land, and is not a rival's
+    async def _nudge(self) -> float | None:
+        """Returns the time until the next one."""
+        if self._nudges.due and self._nudges.due <= time.monotonic():
+            await self._count(self._writer.touch())
+            self._nudges.nudged(time.monotonic())
+        return self._nudges.due and self._nudges.due - time.monotonic()
+
+    async def _count(self, write: Awaitable[Json]) -> Json:
         try:
             with metrics.WRITE_SECONDS.time():
-                stored = await self._writer.write(desired, before)
+                stored = await write
         except Problem:
             metrics.WRITE_ERRORS.inc()
             raise
         metrics.WRITES.inc()
+        return stored
+
+    async def _write(self, desired: Json) -> None:
+        before = self.current
+        self._stored = None  # a write that times out may still land, and is not a rival's
+        stored = await self._count(self._writer.write(desired, before))
         self.pacer.wrote(time.monotonic())
         if self.current is before or not _is_older(stored, self.current):
             self.current = stored

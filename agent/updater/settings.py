@@ -36,6 +36,7 @@ class Settings:
     watch_namespace: str = "*"
     pods_fingerprint: bool = True
     scheduler_informer: str = "dedicated"
+    scheduler_cache_resync: float = 0.0
     omit_unmanaged: bool = False
     sysfs: str = field(default_factory=default_sysfs)
     nccl_topology: str = ""

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from agent.core.nrt import PREFIX
 from agent.core.types import Json
@@ -12,6 +13,7 @@ from agent.kube.resources import NRTS
 
 log = logging.getLogger(__name__)
 
+_TOUCHED = PREFIX + "touched"  # an annotation whose only meaning is that it changes
 _BODY = ("attributes", "topologyPolicies", "zones")
 # Ours, and what resource-topology-exporter leaves: the scheduler would fall back on its old fingerprint.
 _OWN_KEYS = (PREFIX, "topology.node.k8s.io/fingerprint", "k8stopoawareschedwg/")
@@ -25,6 +27,7 @@ def content(nrt: Json) -> Json:
         view[part] = {
             key: value for key, value in (meta.get(part) or {}).items() if key.startswith(_OWN_KEYS)
         }
+    view["annotations"].pop(_TOUCHED, None)
     return view | {"ownerReferences": meta.get("ownerReferences") or []}
 
 
@@ -56,6 +59,10 @@ class Writer:
             if found := await self.read():
                 return await self._update(desired, found)
             raise
+
+    async def touch(self) -> Json:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return await self._send({"metadata": {"labels": {}, "annotations": {_TOUCHED: now}}})
 
     async def _update(self, desired: Json, current: Json) -> Json:
         wanted, held = content(desired), content(current)
