@@ -107,6 +107,6 @@ def _as_yaml(values: object) -> str:
 
     Dumper.add_implicit_resolver(
         "tag:yaml.org,2002:float", re.compile(r"[yYnN]$|[0-9]"), list("yYnN0123456789")
-    )  # type: ignore[no-untyped-call]
+    )
     # By way of JSON, so that a list used twice is not printed as an alias.
     return yaml.dump(json.loads(json.dumps(values)), Dumper=Dumper, sort_keys=False)

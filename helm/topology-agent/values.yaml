@@ -121,11 +121,13 @@ topologyUpdater:
     ingress:
       - ports:
           - {protocol: TCP, port: http}
-    # The API server. The kubelet's port is added when /configz is read.
+    # The API server, which some clusters name by DNS. The kubelet's port is added when /configz is read.
     egress:
       - ports:
           - {protocol: TCP, port: 443}
           - {protocol: TCP, port: 6443}
+          - {protocol: TCP, port: 53}
+          - {protocol: UDP, port: 53}
 
 # These need the Prometheus Operator's CRDs.
 prometheus:

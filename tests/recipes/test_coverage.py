@@ -69,8 +69,9 @@ def test_rendered_on_its_oldest_kubernetes(recipe, criteria, oldest, nvml):
     for spec in specs:
         assert spec["tolerations"] == [TOLERATION]
         assert "nodeSelector" not in spec
-        source = "--configz-service-account" if oldest >= "1.33" else "--kubelet-config-uri"
-        assert source in [flag.partition("=")[0] for flag in spec["containers"][0]["args"]]
+        flags = {flag.partition("=")[0] for flag in spec["containers"][0]["args"]}
+        from_files = bool(flags & {"--kubelet-config-uri", "--kubelet-config-dir"})
+        assert (from_files, "--configz-service-account" in flags) == (oldest < "1.33", oldest >= "1.33")
 
 
 @every_recipe

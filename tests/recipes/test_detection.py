@@ -70,7 +70,8 @@ def test_from_the_nrts(add_node, detect):
     text, told = detect()
     assert text.startswith("# Recipe gb200-oke-training")
     assert told.splitlines() == [
-        'accelerator gb200: from the NRT\'s topology-agent/gpu-model, "NVIDIA GB200", on 4 nodes (a, b, c, ...)',
+        'accelerator gb200: from the NRT\'s topology-agent/gpu-model, "NVIDIA GB200", '
+        "on 4 nodes (a, b, c, ...)",
         "service oke: from the NRT's topology-agent/service, on 4 nodes (a, b, c, ...)",
     ]
 

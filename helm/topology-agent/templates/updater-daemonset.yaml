@@ -1,6 +1,9 @@
 {{- $updater := .Values.topologyUpdater }}
 {{- if $updater.enable }}
 {{- $socket := include "updater.socket" . }}
+{{- /* The agent refuses an empty config file, but not an empty drop-in. So a file that may be empty is the first of those. */}}
+{{- $mayBeEmpty := and $updater.kubeletConfigPath (eq $updater.kubeletConfigPathType "FileOrCreate") }}
+{{- $configFile := ternary "/host-var/kubelet-config.d/config.conf" "/host-var/kubelet-config" (not (empty $mayBeEmpty)) }}
 {{- range $gpu := ternary (list false) (list false true) (eq $updater.nvml.mode "none") }}
 {{- $nvml := ternary $updater.nvml.mode "none" $gpu }}
 {{- $nodes := dict "topology-agent/nodes" (ternary "gpu" "default" $gpu) }}
@@ -72,8 +75,8 @@ spec:
             {{- range $flag, $value := dict
               "configz-service-account" (include "updater.configzAccount" $)
               "cpu-manager-policy" $updater.cpuManagerPolicy
-              "kubelet-config-dir" (and $updater.kubeletConfigDir "/host-var/kubelet-config.d")
-              "kubelet-config-uri" (and $updater.kubeletConfigPath "file:///host-var/kubelet-config")
+              "kubelet-config-dir" (and (or $updater.kubeletConfigDir $mayBeEmpty) "/host-var/kubelet-config.d")
+              "kubelet-config-uri" (and $updater.kubeletConfigPath (not $mayBeEmpty) (printf "file://%s" $configFile))
               "log-format" $updater.logFormat
               "memory-manager-policy" $updater.memoryManagerPolicy
               "nvidia-driver-root" (and (eq $nvml "driverRoot") "/driver-root")
@@ -126,10 +129,10 @@ spec:
             - {name: host-sys, mountPath: /host-sys, readOnly: true}
             - {name: pod-resources, mountPath: /host-var/lib/kubelet/pod-resources, readOnly: true}
             {{- if $updater.kubeletConfigPath }}
-            - {name: kubelet-config, mountPath: /host-var/kubelet-config, readOnly: true}
+            - {name: kubelet-config, mountPath: {{ $configFile }}, readOnly: true}
             {{- end }}
             {{- if $updater.kubeletConfigDir }}
-            - {name: kubelet-config-dir, mountPath: /host-var/kubelet-config.d, readOnly: true}
+            - {name: kubelet-config-dir, mountPath: /host-var/kubelet-config.d/drop-ins, readOnly: true}
             {{- end }}
             {{- if $updater.config }}
             - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}

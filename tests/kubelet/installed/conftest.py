@@ -18,7 +18,7 @@ def images(lab_can_run):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
             f"no {', '.join(missing)}; see .ci/run"
         )
-    return [busybox_image(), agent_image()]
+    return [busybox_image(), agent_image(), *filter(None, [os.environ.get("NFD_IMAGE")])]
 
 
 @pytest.fixture(scope="module")

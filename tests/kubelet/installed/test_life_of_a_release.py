@@ -1,4 +1,4 @@
-"""From `helm install` to the end of the Node, with default values, on a kubelet with a self-signed certificate."""
+"""From `helm install` to the end of the Node, on a kubelet with a self-signed certificate."""
 
 import pytest
 

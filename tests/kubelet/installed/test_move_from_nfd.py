@@ -1,6 +1,7 @@
 """The steps of docs/moving-from-nfd.md, and what happens without them.
 
-NFD_CHART may name NFD's real chart and NFD_TOPOLOGY_UPDATER its program. Otherwise stand-ins are used.
+NFD_CHART may name NFD's real chart, with NFD_IMAGE an archive of its image, tagged localhost/nfd:lab.
+Otherwise a stand-in chart is used, and the test writes NFD's object.
 """
 
 import os
@@ -8,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from testbed.apiserver import rule
 from testbed.crds import CRDS, NRT_CRD_FILE, NRTS, remove_crd
 from testbed.hardware import GPU_RESOURCE
 from testbed.helm import Helm
-from testbed.lab.agent import NRT, LabAgent, published_free
+from testbed.lab.agent import NRT, published_free
 from testbed.lab.namespaces import NODE_NAME
 from testbed.lab.release import restarts
 from testbed.nrt import amounts
@@ -22,12 +22,16 @@ pytestmark = [pytest.mark.kubelet, pytest.mark.full, pytest.mark.timeout(1800)]
 
 CRD = "noderesourcetopologies.topology.node.k8s.io"
 NAMESPACE = "node-feature-discovery"
-# Its pods are not meant to start: the lab has no such image.
-NFD_ONLY = {"crd": NRT_CRD_FILE.read_text(), "image": {"pullPolicy": "Never"}}
+NFD_ONLY = {
+    "crd": NRT_CRD_FILE.read_text(),
+    "image": {"repository": "localhost/nfd", "tag": "lab", "pullPolicy": "Never"},
+    **{part: {"enable": False} for part in ("master", "worker", "gc")},
+}
 ON = {
     "topologyUpdater": {
         "enable": True,
         "createCRDs": True,
+        "updateInterval": "5s",
         "kubeletStateDir": "/var/lib/kubelet",
         "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
     }
@@ -36,14 +40,6 @@ OFF = {"topologyUpdater": {"enable": False}}
 
 
 def write_as_nfd(lab):
-    if program := os.environ.get("NFD_TOPOLOGY_UPDATER"):
-        rules = [rule("", "pods nodes namespaces nodes/configz", "get list watch")]
-        rules.append(rule("topology.node.k8s.io", "noderesourcetopologies", "create get update patch"))
-        account = lab.api.service_account("updater", rules, NAMESPACE)
-        flags = {"sleep-interval": "1s", "kubelet-state-dir": ""}
-        with LabAgent(lab, flags, command=[program], account=account) as updater:
-            updater.wait_for(lambda: lab.client.find(NRT), "NFD's NRT")
-        return
     uid = lab.client.get(f"/api/v1/namespaces/{NAMESPACE}")["metadata"]["uid"]
     owner = {"apiVersion": "v1", "kind": "Namespace", "name": NAMESPACE, "uid": uid}
     nrt = {
@@ -61,7 +57,10 @@ def nfd(lab):
     helm = Helm(lab.kubeconfig, release="nfd", namespace=NAMESPACE, chart=chart)
     helm.install(NFD_ONLY, ON)
     wait_for(lambda: lab.client.find(NRTS), "the CRD to be served")
-    write_as_nfd(lab)
+    if "NFD_CHART" not in os.environ:
+        write_as_nfd(lab)
+    wait_for(lambda: lab.client.find(NRT), "NFD's NRT", timeout=180)
+    assert owners(lab) == ["Namespace"]
     yield helm
     helm.uninstall()
     remove_crd(lab.client)

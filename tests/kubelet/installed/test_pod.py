@@ -5,11 +5,13 @@ import json
 import pytest
 
 from agent import __version__
+from agent.cli.commands import dispatch
 from testbed.lab.agent import NRT
 from testbed.lab.containerd import NVIDIA_HANDLER
 from testbed.lab.lab import NODE
 from testbed.lab.release import restarts
 from testbed.nrt import attributes
+from testbed.nvml import StandInDriver, gpus_of
 
 pytestmark = [pytest.mark.kubelet, pytest.mark.full, pytest.mark.timeout(1800)]
 
@@ -50,13 +52,14 @@ def test_the_default_pod_and_its_image(release):
     assert release.exec("python", "-c", LACKING_BYTECODE) == "[]\n"
 
 
-def test_the_policy_from_a_file_and_its_drop_ins(lab, release):
-    drop_ins = lab.workdir / "config.json.d"
+@pytest.mark.parametrize(("kind", "policy"), [("File", "best-effort"), ("FileOrCreate", "restricted")])
+def test_the_policy_from_a_file_and_its_drop_ins(lab, release, kind, policy):
+    drop_ins = lab.workdir / f"{policy}.d"
     drop_ins.mkdir()
-    (drop_ins / "40-user.conf").write_text(json.dumps({"topologyManagerPolicy": "best-effort"}))
+    (drop_ins / "40-user.conf").write_text(json.dumps({"topologyManagerPolicy": policy}))
     files = {"kubeletConfigPath": "/var/lib/kubelet/config.yaml", "kubeletConfigDir": str(drop_ins)}
-    release.install({"topologyUpdater": files})
-    wait_for_policy(lab, release, "best-effort")
+    release.install({"topologyUpdater": files | {"kubeletConfigPathType": kind}})
+    wait_for_policy(lab, release, policy)
     assert attributes(lab.client.get(NRT))["cpuManagerPolicy"] == "static"
 
 
@@ -86,3 +89,38 @@ def test_only_a_gpu_node_gains_access_and_it_still_has_one_agent(lab, release):
     mount = "mount -n -t tmpfs tmpfs /run/nvidia/driver; touch /run/nvidia/driver/late"
     assert lab.popen(["sh", "-ec", mount]).wait() == 0
     assert release.exec("ls", "/driver-root") == "late\n"
+
+
+def test_a_recipe_runs_on_a_cluster_without_nfd(lab, release, capsys):
+    # The lab's kubelet has its config file where LKE's does.
+    dispatch(["recipe", "--service=lke", "--accelerator=rtx-pro-6000", "--intent=training"])
+    release.install(capsys.readouterr().out)
+    wait_for_policy(lab, release, "single-numa-node")
+    assert restarts(release.ready_pod()) == 0
+    release.kubectl("rollout", "status", "deployment/topology-agent-fabric", "--timeout=180s")
+
+
+def test_nvml_is_loaded_from_the_driver_root(lab, release):
+    driver = StandInDriver(lab.workdir / "driver")
+    driver.install()
+    driver.answer(gpus_of(lab.spec.host))
+    release.install(with_stand_in_driver(lab, driver.root))
+    release.wait_for(lambda: "describes 8 of 8 GPUs" in release.log(), "NVML to answer")
+    release.wait_for(
+        lambda: attributes(lab.client.find(NRT)).get("topology-agent/gpu-model-source") == "nvml", "its model"
+    )
+    assert restarts(release.ready_pod()) == 0
+
+
+def with_stand_in_driver(lab, root):
+    # The library keeps its state at the host's path, and the lab's /sys has the real machine's PCI devices.
+    folders = {"state": str(root), "made-up": str(lab.sysfs)}
+    every_node = {"key": "kubernetes.io/hostname", "values": []}
+    return {
+        "topologyUpdater": {
+            "nvml": {"mode": "driverRoot", "driverRoot": str(root), "nodeLabel": every_node},
+            "extraArgs": [f"--sysfs={lab.sysfs}"],
+            "extraVolumes": [{"name": name, "hostPath": {"path": path}} for name, path in folders.items()],
+            "extraVolumeMounts": [{"name": name, "mountPath": path} for name, path in folders.items()],
+        }
+    }
