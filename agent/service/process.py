@@ -1,11 +1,13 @@
 """The life of a daemon: answer probes first, load the rest afterwards, leave at once on a signal."""
 
 import asyncio
+import gc
 import importlib
+import os
 import signal
 import socket
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from agent.core.errors import InputError
 from agent.service.status import Status
@@ -30,9 +32,25 @@ def listen(addresses: str, port: int) -> list[socket.socket]:
         ) from error
 
 
+@contextmanager
+def _without_system_certificates() -> Iterator[None]:
+    """aiohttp parses them twice on import, a third of its start-up time, for contexts that we never use."""
+    before = {name: os.environ.get(name) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR")}
+    os.environ.update(dict.fromkeys(before, os.devnull))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            del os.environ[name]
+            os.environ.update({} if value is None else {name: value})
+
+
 def run_daemon(module: str, settings: object, sockets: Sequence[socket.socket]) -> None:
     """Serve the probes, then import `module` and run its `main(settings, status)` until a signal."""
-    from agent.service.endpoints import serve
+    # Collecting while modules load only costs time, and what they define lives for good.
+    gc.disable()
+    with _without_system_certificates():
+        from agent.service.endpoints import serve
 
     async def supervise() -> None:
         task = asyncio.current_task()
@@ -44,6 +62,8 @@ def run_daemon(module: str, settings: object, sockets: Sequence[socket.socket]) 
             async with serve(sockets, status):
                 # In a thread, so that probes are answered during the heavy imports.
                 program = await asyncio.to_thread(importlib.import_module, module)
+                gc.freeze()
+                gc.enable()
                 status.loaded.set()
                 await program.main(settings, status)
 

@@ -58,7 +58,7 @@ def in_cluster_prefix(lab: Lab, account: ServiceAccount) -> list[str]:
 class LabAgent(AgentProcess):
     """`flags` add to those that the agent needs here, or with None take one away.
 
-    For a peer, give its `command` and `account`.
+    For a peer, give its `command` and `account`. `prefix` runs inside the lab, just before the program.
     """
 
     def __init__(
@@ -69,6 +69,7 @@ class LabAgent(AgentProcess):
         command: Sequence[str | Path] = RUN,
         account: ServiceAccount | None = None,
         env: Mapping[str, str] | None = None,
+        prefix: Sequence[str] = (),
     ) -> None:
         self._lab = lab
         needed: dict[str, object] = {"podresources-socket": lab.podresources_socket}
@@ -78,7 +79,7 @@ class LabAgent(AgentProcess):
         else:
             needed["listen-address"] = None
         self.account = account or lab.api.service_account("topology-agent", AGENT_RULES, NAMESPACE)
-        prefix = in_cluster_prefix(lab, self.account)
+        prefix = [*in_cluster_prefix(lab, self.account), *prefix]
         super().__init__(NODE_NAME, needed | dict(flags or {}), env=env, prefix=prefix, command=command)
 
     def probe(self, path: str, address: str = "127.0.0.1") -> tuple[int, str] | None:
