@@ -17,6 +17,13 @@ def main() -> None:
         _exit_after(lambda: dispatch(sys.argv[1:]))
 
 
+def kubectl_main() -> None:
+    """kubectl finds this as `kubectl-topology` on the PATH."""
+    from agent.cli.commands import dispatch
+
+    _exit_after(lambda: dispatch(sys.argv[1:], "kubectl topology", without=("run",)))
+
+
 def nfd_main() -> None:
     from agent.cli.run import run
 

@@ -48,9 +48,9 @@ def parse_pod(manifest: Json) -> Pod:
         for entry in spec.get("initContainers") or ()
     ]
     specs += [("app", entry) for entry in spec.get("containers") or ()]
-    amounts = [_requests_and_limits(entry) for _, entry in specs]
+    amounts = [requests_and_limits(entry) for _, entry in specs]
     # The CPU and memory managers leave pods with pod-level resources alone.
-    pinned = not any(_requests_and_limits(spec)) and all(
+    pinned = not any(requests_and_limits(spec)) and all(
         limits.get(name) and requests[name] == limits[name]
         for requests, limits in amounts
         for name in (CPU, MEMORY)
@@ -79,7 +79,7 @@ def parse_pod(manifest: Json) -> Pod:
     )
 
 
-def _requests_and_limits(holder: Json) -> tuple[dict[str, Fraction], dict[str, Fraction]]:
+def requests_and_limits(holder: Json) -> tuple[dict[str, Fraction], dict[str, Fraction]]:
     resources = holder.get("resources") or {}
     requests, limits = (
         {name: parse_quantity(value) for name, value in (resources.get(side) or {}).items()}

@@ -1,0 +1,1 @@
+"""`explain`: reads the pods and nodes in question, and words the answer. agent.core.fit decides."""

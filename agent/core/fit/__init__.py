@@ -1,0 +1,1 @@
+"""Where a pod fits and why not, judged from NRTs with the admission model."""

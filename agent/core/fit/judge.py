@@ -1,0 +1,167 @@
+"""One pod against every node."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from agent.core.admission.hints import TooManyNodes
+from agent.core.admission.model import admit
+from agent.core.fit.refusal import Inquest, taken_by
+from agent.core.fit.site import Listing, Site
+from agent.core.fit.verdict import Shortage, Verdict
+from agent.core.fit.workloads import Workload
+from agent.core.pods import keep_resources
+from agent.core.quantity import MEMORY, is_device, parse_count
+from agent.core.types import Json
+
+_NO_POLICY = "its NRT names no topology manager policy, so alignment was not checked"
+
+
+class NodeFacts(NamedTuple):
+    """From the Node object."""
+
+    labels: Mapping[str, str]
+    devices: Mapping[str, int] | None  # allocatable; None if the status was not read or is empty
+
+
+def read_node(node: Json) -> NodeFacts:
+    allocatable = (node.get("status") or {}).get("allocatable") or {}
+    devices = {name: parse_count(amount) for name, amount in allocatable.items() if is_device(name)}
+    return NodeFacts(dict(node["metadata"].get("labels") or {}), devices if allocatable else None)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    listings: Mapping[str, Listing | str]  # by node; text says why its NRT is of no use
+    nodes: Mapping[str, NodeFacts]
+    asked: frozenset[str] = frozenset()  # the nodes to answer for; empty: all
+
+    def only(self, names: Iterable[str]) -> "Fleet":
+        return replace(self, asked=frozenset(names))
+
+    def covers(self, name: str) -> bool:
+        return not self.asked or name in self.asked
+
+    @cached_property
+    def listed_somewhere(self) -> frozenset[str]:
+        return frozenset(name for each in self._usable for name in each.rows)
+
+    def lists_everywhere(self, resource: str) -> bool:
+        return all(resource in each.rows for each in self._usable)
+
+    @property
+    def _usable(self) -> Iterator[Listing]:
+        return (each for each in self.listings.values() if isinstance(each, Listing))
+
+
+class Group(NamedTuple):
+    verdict: Verdict
+    nodes: list[str]
+
+
+def judge(workload: Workload, fleet: Fleet) -> list[Group]:
+    """Nodes with the same answer, folded: the pod's own node, those that fit, then the nearest misses."""
+    on_site = cache(lambda site: _on_site(workload, site))
+
+    def on_node(name: str, listing: Listing | str) -> Verdict:
+        facts = fleet.nodes.get(name)
+        if objection := workload.selection.objection(name, facts.labels if facts else None):
+            return Verdict(False, reason="NodeAffinity", remarks=(objection,))
+        if isinstance(listing, str):
+            return Verdict(None, remarks=(f"its NRT cannot be used: {listing}",))
+        if lacking := _lacking(workload, listing, facts, fleet):
+            return lacking
+        site = listing.site(workload.ceilings)
+        return _with_node_totals(on_site(site), workload, listing, site)
+
+    folded: defaultdict[Verdict, list[str]] = defaultdict(list)
+    own = []
+    for name in sorted(filter(fleet.covers, fleet.listings)):
+        listing = fleet.listings[name]
+        if name != workload.bound_to:
+            folded[on_node(name, listing)].append(name)
+        elif not workload.holds_share:
+            own.append(Group(on_node(name, listing), [name]))
+    if workload.holds_share and fleet.covers(workload.bound_to):
+        remark = "the pod is admitted here and holds its share, which the NRT no longer shows as available"
+        own.append(Group(Verdict(True, remarks=(remark,)), [workload.bound_to]))
+    return own + sorted((Group(*each) for each in folded.items()), key=_rank)
+
+
+def _rank(group: Group) -> tuple[bool, bool, float, int]:
+    verdict = group.verdict
+    cut = dict(verdict.largest)
+    kept = min((cut.get(each.resource, 0) / each.wanted for each in verdict.shortages), default=bool(cut))
+    return not verdict.fits, verdict.reason == "NodeAffinity", -kept, -len(group.nodes)
+
+
+def _on_site(workload: Workload, site: Site) -> Verdict:
+    shape, state = site.shape, site.state()
+    policy = shape.policy
+    containers = keep_resources(workload.containers, dict(site.rows))
+    try:
+        admission = admit(containers, state, policy)
+        verdict = Inquest(containers, state, shape, admission).verdict() if admission.refusal else None
+    except TooManyNodes:
+        verdict = Verdict(None, remarks=("the request spans too many zones to search",))
+    if not verdict:
+        placements = []
+        for each in admission.placements:
+            if each.nodes and each.container.wants:
+                # Under best-effort a container can get more than its hint.
+                used = {zone for _, zone in taken_by(each, state)}.union(*(b.nodes for b in each.memory))
+                zones = tuple(shape.zones[zone] for zone in sorted(used.union(each.nodes)))
+                placements.append((each.container.name, zones))
+        verdict = Verdict(
+            True, placements=tuple(placements), remarks=() if policy.topology else (_NO_POLICY,)
+        )
+    return replace(verdict, policy=policy.topology, scope=policy.scope if policy.topology else None)
+
+
+def _lacking(workload: Workload, listing: Listing, facts: NodeFacts | None, fleet: Fleet) -> Verdict | None:
+    """A device in no zone either has no NUMA node or is not there at all, and the NRT does not say which."""
+    for name, wanted in sorted(workload.requests.items()):
+        if name in listing.rows or not is_device(name):
+            continue
+        if facts and facts.devices is not None:
+            if (has := facts.devices.get(name, 0)) >= wanted:
+                continue
+            remark = f"the Node has {has or 'no'} allocatable {name}"
+        elif listing.has_gpus is False and name.endswith("/gpu"):
+            remark = "the node has no GPU"
+        elif name in fleet.listed_somewhere:
+            remark = f"no zone lists {name}, as other nodes' zones do, so it is taken to have none"
+        else:
+            continue
+        return Verdict(False, reason=f"OutOf{name}", remarks=(remark,))
+    return None
+
+
+def _with_node_totals(verdict: Verdict, workload: Workload, listing: Listing, site: Site) -> Verdict:
+    """What is not pinned must still fit the node. Pinned shares are the only use that an NRT shows."""
+    totals = {name: sum(counts.available for counts in row) for name, row in site.rows}
+    not_aligned = tuple(
+        (name, "its manager is off" if name in listing.unmanaged else "no zone lists it")
+        for name in workload.ceilings
+        if name not in totals and workload.pinned[name]
+    )
+    if verdict.fits:
+        for name in listing.unmanaged.intersection(listing.rows, workload.requests):
+            if size := sum(counts.capacity for counts in listing.rows[name]):
+                totals[name] = size
+        if listing.has_other_memory:
+            totals.pop(MEMORY, None)
+        wants = {name: workload.requests[name] for name in sorted(totals)}
+        if short := tuple(Shortage((), n, wants[n], totals[n]) for n in wants if totals[n] < wants[n]):
+            cut = tuple((name, min(wanted, totals[name])) for name, wanted in wants.items())
+            verdict = replace(
+                verdict,
+                fits=False,
+                placements=(),
+                reason=f"OutOf{short[0].resource}",
+                shortages=short,
+                largest=cut if all(amount for _, amount in cut) else (),
+            )
+    return replace(verdict, not_aligned=not_aligned) if not_aligned else verdict
