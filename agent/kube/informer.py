@@ -14,7 +14,7 @@ from agent.core.errors import Problem
 from agent.core.types import Json
 from agent.kube.client import Client, Query, accept
 from agent.kube.crd import crd_missing
-from agent.kube.errors import Expired, Forbidden, NotFound
+from agent.kube.errors import Expired, Forbidden, NotFound, Unavailable
 from agent.kube.resources import Resource
 
 T = TypeVar("T")
@@ -23,6 +23,9 @@ R = TypeVar("R")
 # A live watch gets a bookmark about once a minute. One that is silent for longer is renewed.
 SILENCE_LIMIT = 90.0
 _FORBIDDEN_RETRY = 60.0
+_LIFETIME = 1800  # seconds after which the server is asked to end a watch, at the least
+_SHORT_LIVED = 10.0
+_LONGEST_PAUSE = 4
 
 
 class Retrier(Protocol):
@@ -56,7 +59,8 @@ class Informer(Generic[T]):
         self._metadata_only = metadata_only
         self._if_forbidden = if_forbidden
         self._version: str | None = None
-        self._last_allowed = -_FORBIDDEN_RETRY
+        self._refused_since = -_FORBIDDEN_RETRY  # the last attempt that ended in another way
+        self._lifetime = random.randint(_LIFETIME, 2 * _LIFETIME)
         self.items: dict[str, T] = {}  # in order of arrival
         self.listed = False  # `items` has been filled at least once
         self.watching = False  # `items` is current
@@ -64,6 +68,7 @@ class Informer(Generic[T]):
         self.answered = asyncio.Event()  # the server has given the objects, or said why not
 
     async def run(self, retry: Retrier) -> None:
+        pause = 0
         while True:
             response = await retry(self._connect)
             began = time.monotonic()
@@ -71,10 +76,12 @@ class Informer(Generic[T]):
                 with suppress(Problem), self._client.translating_errors():
                     await self._follow(response)
             self.watching = False
-            self._last_allowed = time.monotonic()
-            # A server that goes down drops every agent's watch at the same moment.
-            if self._last_allowed - began < SILENCE_LIMIT or self._version is None:
-                await asyncio.sleep(random.uniform(0.05, 0.5))
+            self._refused_since = time.monotonic()
+            lasted = self._refused_since - began
+            # A server that goes down drops every agent's watch at once, and a sick one does so repeatedly.
+            pause = min(2 * pause or 1, _LONGEST_PAUSE) if lasted < _SHORT_LIVED else 1
+            if lasted < self._lifetime:
+                await asyncio.sleep(random.uniform(pause // 2, pause))
 
     async def _connect(self) -> aiohttp.ClientResponse:
         try:
@@ -85,7 +92,7 @@ class Informer(Generic[T]):
             self._version = None
             self._set_forbidden(True)
             # A server that has just started refuses for a moment; a role that lacks the verb, for good.
-            wait = min(time.monotonic() - self._last_allowed, _FORBIDDEN_RETRY)
+            wait = min(time.monotonic() - self._refused_since, _FORBIDDEN_RETRY)
             cause = f"not allowed to watch {self._resource.plural}{self._if_forbidden}"
             raise Forbidden(
                 cause, f"grant list and watch on {self._resource.plural}", retry_after=wait
@@ -97,6 +104,9 @@ class Informer(Generic[T]):
             raise crd_missing(self._resource) from None
         except Expired:
             self._version = None
+            raise
+        except Unavailable:
+            self._refused_since = time.monotonic()
             raise
         self.watching = True
         if self.forbidden or not self.answered.is_set():
@@ -123,7 +133,7 @@ class Informer(Generic[T]):
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version or "",
-            "timeoutSeconds": str(random.randint(1800, 3600)),
+            "timeoutSeconds": str(self._lifetime + 1),
         }
         headers = {"Accept": accept("PartialObjectMetadata", metadata_only=self._metadata_only)}
         limit = aiohttp.ClientTimeout(connect=4, sock_read=SILENCE_LIMIT)

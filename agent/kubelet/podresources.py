@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from agent.core.allocation import (
     NOTHING,
@@ -39,11 +41,24 @@ class SocketId(NamedTuple):
     created: float
 
 
+@dataclass
+class Parsed:
+    """The last replies' entries by their bytes, since few change and parsing them is most of a scan.
+
+    Whole replies cannot be compared: the kubelet sends their entries in a new order each time.
+    """
+
+    pods: dict[bytes, tuple[PodKey, ListedPod]] = field(default_factory=dict)
+    device_entries: frozenset[bytes] = frozenset()
+    devices: frozenset[Device] = frozenset()
+
+
 class PodResources:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._channel: grpc.aio.Channel | None = None
         self._connected_to: SocketId | None = None
+        self._parsed = Parsed()
 
     def socket_id(self) -> SocketId | None:
         with suppress(OSError):
@@ -65,10 +80,17 @@ class PodResources:
         except grpc.aio.AioRpcError as error:
             await self.close()
             raise self._explain(error) from None
-        return parse_reading(
-            wire.AllocatableResourcesResponse.FromString(allocatable),
-            wire.ListPodResourcesResponse.FromString(listing),
-        )
+        try:
+            return parse_reading(
+                wire.AllocatableResourcesResponse.FromString(allocatable),
+                wire.ListPodResourcesResponse.FromString(listing),
+                self._parsed,
+            )
+        except DecodeError:
+            raise Problem(
+                f"the pod-resources socket {self.path} sent a reply that cannot be decoded",
+                "check that -podresources-socket names the kubelet's own socket",
+            ) from None
 
     async def close(self) -> None:
         channel, self._channel = self._channel, None
@@ -104,20 +126,27 @@ async def _call(channel: grpc.aio.Channel, method: str) -> bytes:
 
 
 def parse_reading(
-    allocatable: wire.AllocatableResourcesResponse, listing: wire.ListPodResourcesResponse
+    allocatable: wire.AllocatableResourcesResponse,
+    listing: wire.ListPodResourcesResponse,
+    parsed: Parsed | None = None,
 ) -> Reading:
+    """Reuses what it can of `parsed`, and leaves these replies in it."""
+    parsed = parsed or Parsed()
+    known, parsed.pods = parsed.pods, {}
     pods: dict[PodKey, ListedPod] = {}
     for entry in listing.pod_resources:
-        key, pod = PodKey(entry.namespace, entry.name), _pod(entry)
+        raw = entry.SerializeToString()
+        key, pod = parsed.pods[raw] = known.get(raw) or (PodKey(entry.namespace, entry.name), _pod(entry))
         if twin := pods.get(key):
             # A pod and its successor of the same name: replies carry no UID, so both are counted as one.
             names = twin.containers.keys() | pod.containers.keys()
             both = {name: combine(p.containers.get(name, NOTHING) for p in (twin, pod)) for name in names}
             pod = ListedPod(both, combine((twin.total, pod.total)))
         pods[key] = pod
-    supply = Allocation(
-        frozenset(allocatable.cpu_ids), _devices(allocatable.devices), _memory(allocatable.memory)
-    )
+    offered = frozenset(entry.SerializeToString() for entry in allocatable.devices)
+    if offered != parsed.device_entries:
+        parsed.device_entries, parsed.devices = offered, _devices(allocatable.devices)
+    supply = Allocation(frozenset(allocatable.cpu_ids), parsed.devices, _memory(allocatable.memory))
     return Reading(supply, pods)
 
 

@@ -23,6 +23,7 @@ class _Trouble:
     reminded: float
     causes: set[str]
     failures: int = 0
+    harmless_until: float = 0  # when it turned into a failure that counts against readiness
 
 
 class Status:
@@ -39,6 +40,8 @@ class Status:
         """
         now = time.monotonic()
         trouble = self._troubles.setdefault(subject, _Trouble(problem, now, unready_after, now, set()))
+        if trouble.unready_after is None:
+            trouble.harmless_until = now
         trouble.problem, trouble.unready_after = problem, unready_after
         trouble.failures += 1
         level = logging.WARNING if unready_after is None else logging.ERROR
@@ -64,5 +67,6 @@ class Status:
         return {
             subject: trouble.problem
             for subject, trouble in self._troubles.items()
-            if trouble.unready_after is not None and now - trouble.since >= trouble.unready_after
+            if trouble.unready_after is not None
+            and now - max(trouble.since, trouble.harmless_until) >= trouble.unready_after
         }

@@ -109,6 +109,10 @@ class Books:
                 return name
         return None
 
+    @property
+    def pod_watch_is_down(self) -> bool:
+        return not (self._cluster.pods.watching or self._cluster.pods.forbidden)
+
     def needs_polling(self) -> bool:
         """Whether a change in the kubelet could come and go with no watch event."""
         cluster = self._cluster

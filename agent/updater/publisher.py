@@ -9,6 +9,7 @@ from agent.core.errors import Problem
 from agent.core.nrt import describe_change
 from agent.core.types import Json
 from agent.kube.client import Client
+from agent.kube.errors import Unavailable
 from agent.kube.events import warn_about_node
 from agent.service.retry import Retry
 from agent.service.status import STALE_AFTER, Status
@@ -26,6 +27,13 @@ def _is_older(nrt: Json, than: Json | None) -> bool:
     return bool(than and int(nrt["metadata"]["resourceVersion"]) < int(than["metadata"]["resourceVersion"]))
 
 
+def _describe(before: Json, after: Json) -> str:
+    try:
+        return ", ".join(describe_change(before, after))
+    except (ValueError, OverflowError):  # the CRD lets another writer store a number of any length
+        return "replaced amounts that cannot be read"
+
+
 class Publisher:
     def __init__(self, settings: Settings, status: Status, client: Client) -> None:
         self._settings = settings
@@ -36,6 +44,7 @@ class Publisher:
         self._nudges = Nudges(settings.scheduler_cache_resync)
         self._sent: Json | None = None  # the content of the last write
         self._stored: Json | None = None  # what the server made of it; None once someone changes that
+        self._in_doubt: Json | None = None  # the content of a write that got no answer, and may still land
         self._blind = False
         self.current: Json | None = None
         self.pacer = Pacer()
@@ -43,7 +52,10 @@ class Publisher:
 
     def see(self, nrt: Json | None, *, relisted: bool) -> None:
         """News from the watch, which may echo a write older than our latest."""
-        if relisted or nrt is None or not _is_older(nrt, self.current):
+        older = nrt is not None and _is_older(nrt, self.current)
+        if relisted and older:  # a list that our write overtook, or a restored etcd: not a rival's doing
+            self._stored = None
+        if relisted or not older:
             self.current = nrt
             if nrt is None or content(nrt) != self._stored:
                 self.wake()
@@ -78,6 +90,10 @@ class Publisher:
             if message := self._rivals.note(self.current):
                 await self._tell_cluster(message, desired)
                 return 0
+        if held == wanted and self._in_doubt not in (None, wanted):
+            # Nothing is left to write, yet only a new version stops that write from landing.
+            self.current, self._in_doubt = await self._count(self._writer.touch()), None
+            return 0
         if held == wanted or (self._stored and wanted == self._sent):
             if not self._sent:
                 log.info("NRT %s is up to date", self._settings.node_name)
@@ -112,7 +128,11 @@ class Publisher:
     async def _write(self, desired: Json) -> None:
         before = self.current
         self._stored = None  # a write that times out may still land, and is not a rival's
-        stored = await self._count(self._writer.write(desired, before))
+        try:
+            stored = await self._count(self._writer.write(desired, before))
+        except Unavailable:
+            self._in_doubt = content(desired)
+            raise
         self.pacer.wrote(time.monotonic())
         if self.current is before or not _is_older(stored, self.current):
             self.current = stored
@@ -122,12 +142,12 @@ class Publisher:
             log.info(
                 "%s%s",
                 "" if self._sent else "took over the NRT: ",
-                ", ".join(describe_change(before, stored)),
+                _describe(before, stored),
             )
         self._note_published(content(desired), content(stored))
 
     def _note_published(self, sent: Json, stored: Json | None) -> None:
-        self._sent, self._stored = sent, stored
+        self._sent, self._stored, self._in_doubt = sent, stored, None
         self._status.state = "publishing"
 
     async def _tell_cluster(self, message: str, desired: Json) -> None:

@@ -65,6 +65,8 @@ class Scanner:
             if self._notice_restart():
                 self._restarted()
                 self.request()
+            elif self._books.pod_watch_is_down:  # pods may still be bound, and writes may still work
+                self._wake()
 
     def _notice_restart(self) -> bool:
         previous, self._socket = self._socket, self._kubelet.socket_id()

@@ -48,6 +48,11 @@ class Writer:
         return None
 
     async def write(self, desired: Json, current: Json | None) -> Json:
+        with suppress(Conflict):
+            return await self._write_over(desired, current)
+        return await self._write_over(desired, await self.read())
+
+    async def _write_over(self, desired: Json, current: Json | None) -> Json:
         if current:
             with suppress(NotFound):
                 return await self._update(desired, current)
@@ -55,10 +60,6 @@ class Writer:
             return await self._client.create(NRTS, desired)
         except NotFound:
             raise crd_missing(NRTS) from None
-        except Conflict:
-            if found := await self.read():
-                return await self._update(desired, found)
-            raise
 
     async def touch(self) -> Json:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -67,6 +68,8 @@ class Writer:
     async def _update(self, desired: Json, current: Json) -> Json:
         wanted, held = content(desired), content(current)
         meta: Json = {part: dict.fromkeys(held[part]) | wanted[part] for part in ("labels", "annotations")}
+        # So that a write which timed out cannot land on top of a later one.
+        meta["resourceVersion"] = current["metadata"]["resourceVersion"]
         patch = {key: wanted[key] for key in _BODY} | {"metadata": meta}
         owners = wanted["ownerReferences"]
         if owners and owners not in (held["ownerReferences"], self._owner_refused):
