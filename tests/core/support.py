@@ -41,12 +41,13 @@ def machine_of(host):
     return Machine(nodes, tuple(sorted(cpus, key=lambda cpu: cpu.id)))
 
 
-def reading_of(allocatable, listed=()):
+def reading_of(allocatable, listed=(), parsed=None):
     return parse_reading(
         ParseDict(allocatable, wire.AllocatableResourcesResponse(), ignore_unknown_fields=True),
         ParseDict(
             {"pod_resources": list(listed)}, wire.ListPodResourcesResponse(), ignore_unknown_fields=True
         ),
+        parsed,
     )
 
 
