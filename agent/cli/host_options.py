@@ -8,6 +8,11 @@ sysfs = click.option("--sysfs", metavar="DIR", help="A mount or a copy of /sys, 
 nccl_topology = click.option(
     "--nccl-topology", metavar="FILE", help="The vendor's NCCL XML, for a VM whose sysfs hides the wiring."
 )
+podresources_socket = click.option(
+    "--podresources-socket",
+    metavar="FILE",
+    help="The kubelet's pod-resources socket, in place of this machine's.",
+)
 driver_root = click.option(
     "--nvidia-driver-root",
     "driver_root",

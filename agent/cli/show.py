@@ -3,14 +3,15 @@
 import json
 import shutil
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import click
 
 from agent.cli import host_options
 from agent.cli.options import cluster_options
+from agent.cli.show_pods import pods_table, read_audit
 from agent.core.affinity.overview import Overview, as_json, overview_of_nrt
-from agent.core.errors import InputError
+from agent.core.errors import InputError, Problem
 from agent.core.types import Json
 from agent.hardware.files import read_nccl
 
@@ -24,6 +25,7 @@ _COLUMNS = 120  # for a pipe or a file
 @click.option("-o", "--output", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 @host_options.nccl_topology
 @host_options.driver_root
+@host_options.podresources_socket
 @cluster_options
 def command(
     sysfs: str | None,
@@ -32,6 +34,7 @@ def command(
     output: str,
     nccl_topology: str | None,
     driver_root: str,
+    podresources_socket: str | None,
     kubeconfig: str | None,
     context: str | None,
 ) -> None:
@@ -51,12 +54,24 @@ def command(
         overview = survey(
             Sysfs(host_options.sysfs_root(sysfs)), read_nccl(nccl_topology), driver_root
         ).overview()
+    pods = None
+    if podresources_socket or not (node or snapshot or sysfs):
+        try:
+            pods = read_audit(overview, podresources_socket)
+        except Problem as problem:
+            if podresources_socket:
+                raise
+            overview = replace(overview, notes=(*overview.notes, f"pods are not shown: {problem}"))
     if output == "json":
-        click.echo(json.dumps(as_json(overview), indent=2))
+        audit = {} if pods is None else {"pods": [asdict(pod) for pod in pods]}
+        click.echo(json.dumps(as_json(overview) | audit, indent=2))
     else:
         from agent.cli.show_text import render
 
-        click.echo(render(overview, shutil.get_terminal_size().columns if sys.stdout.isatty() else _COLUMNS))
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _COLUMNS
+        click.echo(render(overview, width))
+        if pods or (pods is not None and overview.devices.gpus):
+            click.echo("\n".join(pods_table(pods, overview, width)))
 
 
 def _check_sources() -> None:
@@ -71,6 +86,8 @@ def _check_sources() -> None:
         raise InputError("a cluster is given, but no node in it", "add --node NAME")
     if given["node"] and given["nccl_topology"]:
         raise InputError("--node shows what the agent published", "give --nccl-topology to the agent")
+    if given["podresources_socket"] and (given["node"] or given["snapshot"]):
+        raise InputError(f"{sources[0]} does not ask this machine's kubelet", "drop --podresources-socket")
     if given["driver_root"] and (given["node"] or given["snapshot"]):
         raise InputError(f"{sources[0]} does not ask this machine's driver", "drop --nvidia-driver-root")
 

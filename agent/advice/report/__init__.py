@@ -1,0 +1,1 @@
+"""The cluster as one self-contained page."""
