@@ -136,13 +136,17 @@ prometheus:
   labels: {}
   rules:
     enable: false # a PrometheusRule with the alerts in files/alerts/
+  dashboard:
+    enable: false # a ConfigMap with the Grafana dashboard in files/dashboards/
+    namespace: "" # in place of the release's
+    labels: {grafana_dashboard: "1"} # what Grafana's sidecar looks for
 
 # The controller that publishes which nodes share an NVLink domain or a switch: docs/fabric.md.
 fabric:
   enable: false
   nfdNamespace: node-feature-discovery
-  # Where it is missing, so that the controller's Role has a place. The chart never deletes it.
-  createNfdNamespace: true
+  # So that the controller's Role has a place. Unset: only if Helm sees that it is missing.
+  createNfdNamespace: null
   names: named # leaf, spine and core; or numbered: fabric-tier-N
   publishedNodes: "" # a label selector, as in kubectl's -l
 
