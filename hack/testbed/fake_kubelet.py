@@ -29,6 +29,7 @@ class Fault(Enum):
     HANG = auto()  # no answer until the fault is cleared
     RATE_LIMIT = auto()
     OVERSIZED = auto()  # padded to 65 MiB, past any client's limit
+    GARBLED = auto()  # not a protobuf message
 
 
 def device(id_: str, *nodes: int, resource: str = GPU_RESOURCE) -> Json:
@@ -150,4 +151,4 @@ class FakeKubelet:
             # Messages concatenate. Field 1 is a message in both replies, and starts with a string.
             padding = wire.ListPodResourcesResponse(pod_resources=[wire.PodResources(name="x" * 65 * MIB)])
             encoded += padding.SerializeToString()
-        return encoded
+        return b"\xff" if self.fault is Fault.GARBLED else encoded

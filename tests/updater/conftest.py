@@ -1,12 +1,20 @@
 import pytest
 import yaml
 
+from testbed.faults.rig import Rig
 from tests.updater.support import HOST, ROLES
 
 
 @pytest.fixture
 def node(make_node):
     return make_node(HOST)
+
+
+@pytest.fixture
+def rig(api, tmp_path):
+    """An agent behind the fault proxy. The test fails if it exits or writes anything too free."""
+    with Rig(api, tmp_path) as running:
+        yield running
 
 
 @pytest.fixture

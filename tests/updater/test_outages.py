@@ -1,11 +1,8 @@
 """The agent outlives whatever it depends on, says what is wrong, and catches up by itself."""
 
-import pytest
-
-from testbed.crds import install_crd, remove_crd
 from testbed.fake_kubelet import Fault, listed_pod
 from testbed.nrt import amounts
-from tests.updater.support import CRD_NAME, GPU, expect, expect_free, published, wait_for_scans
+from tests.updater.support import expect_free, wait_for_scans
 
 SCAN_ERRORS = "nfd_topology_updater_scan_errors_total"
 
@@ -30,24 +27,6 @@ def test_a_replaced_socket_is_an_event(node, start_agent):
     node.kubelet.restart()
 
     expect_free(agent, node, [3, 4])
-
-
-@pytest.mark.parametrize(
-    "fault", [Fault.RATE_LIMIT, Fault.OVERSIZED, pytest.param(Fault.HANG, marks=pytest.mark.full)]
-)
-def test_a_failed_scan_frees_nothing_and_is_tried_again(node, start_agent, fault):
-    node.add_pod("a")
-    agent = start_agent(node, "-sleep-interval=0")
-    expect_free(agent, node, [3, 4])
-
-    node.kubelet.fault = fault
-    node.add_pod("b")
-    agent.wait_for(lambda: agent.metric(SCAN_ERRORS), "a failed scan")
-    assert amounts(node.nrt(), GPU)[0] <= 3
-    assert agent.status("/healthz") == 200
-
-    node.kubelet.fault = None
-    expect_free(agent, node, [2, 4])
 
 
 def test_a_reply_past_grpcs_default_limit_is_read(node, scan_once):
@@ -82,35 +61,9 @@ def test_an_api_server_outage(api, node, start_agent):
     assert "Traceback" not in agent.log
 
 
-def test_the_crd_is_removed_later(api, node, start_agent):
-    agent = start_agent(node)
-    published(agent, node)
-
-    remove_crd(api.client)
-    agent.wait_for_line(CRD_NAME, "createCRDs")
-    assert agent.status("/healthz") == 200
-    install_crd(api.client)
-
-    expect_free(agent, node, [4, 4])
-
-
 def test_a_forbidden_write_is_retried_until_it_is_allowed(node, account, start_agent):
     agent = start_agent(node, kubeconfig=account([]).kubeconfig)
     agent.wait_for_line("403", "noderesourcetopologies", "fix:")
     assert agent.metric("topology_agent_write_errors_total") > 0
     account("own")
     expect_free(agent, node, [4, 4])
-
-
-@pytest.mark.full
-def test_readiness_fails_while_the_object_is_stale(node, start_agent):
-    agent = start_agent(node, "-sleep-interval=1s")
-    published(agent, node)
-
-    node.kubelet.stop()
-    expect(agent, lambda: agent.status("/readyz"), 503, timeout=150)
-    assert "kubelet" in agent.probe("/readyz")[1]
-    assert agent.status("/healthz") == 200
-
-    node.kubelet.start()
-    expect(agent, lambda: agent.status("/readyz"), 200)
