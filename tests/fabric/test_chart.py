@@ -39,6 +39,7 @@ def test_off_by_default_with_no_nfd_permission():
 def test_nfd_permissions_stay_in_its_namespace():
     objects = Helm().render(ON, {"fabric": {"nfdNamespace": "gpu-operator"}})
     assert [grant[:2] for grant in grants(objects, "nfd.k8s-sigs.io")] == [("Role", "gpu-operator")]
+    assert of_kind(objects, "Namespace") == []  # piped to `kubectl delete`, it would take NFD with it
     assert "--nfd-namespace=gpu-operator" in container(objects)["args"]
 
 
@@ -69,6 +70,7 @@ def test_the_template_applies_without_nfds_namespace_and_its_account_and_flags_w
     cluster.namespace += "-new"
     settings = {
         "nfdNamespace": cluster.namespace,
+        "createNfdNamespace": True,
         "names": "numbered",
         "publishedNodes": "pool in (a,b)",
         "tierLabels": ["rack", "row"],

@@ -33,10 +33,15 @@ metadata:
 {{- end }}
 {{- if $fabric.rbac.create }}
 {{- /*
-The Role needs NFD's namespace to exist. Unless the cluster shows that someone else has made it, it is rendered,
-marked so that Helm, Argo CD and Flux never delete it. It has no labels for a pruning `kubectl apply` to select.
+The Role needs NFD's namespace to exist. Where it is missing it is rendered, marked so that Helm, Argo CD and Flux
+never delete it. `helm template` cannot see whether it is, and prints it only when told to, because piping that
+to `kubectl delete` would take everything in the namespace with it.
 */}}
-{{- if and $fabric.createNfdNamespace (not (has $fabric.nfdNamespace (list $namespace .Release.Namespace "default" "kube-system"))) }}
+{{- $create := $fabric.createNfdNamespace }}
+{{- if kindIs "invalid" $create }}
+{{- $create = not (empty (lookup "v1" "Namespace" "" "kube-system")) }}
+{{- end }}
+{{- if and $create (not (has $fabric.nfdNamespace (list $namespace .Release.Namespace "default" "kube-system"))) }}
 {{- $live := lookup "v1" "Namespace" "" $fabric.nfdNamespace }}
 {{- $owner := dig "metadata" "annotations" dict $live }}
 {{- if or (not $live) (and (eq (get $owner "meta.helm.sh/release-name") .Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .Release.Namespace)) }}
