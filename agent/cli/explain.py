@@ -45,8 +45,8 @@ def command(
         )
     if [*files, nrt].count(STDIN) > 1:
         raise InputError("standard input is named twice", "put one of the inputs in a file")
-    gc.freeze()
-    gc.set_threshold(200_000)  # a large cluster is millions of small objects, none of them in cycles
+    gc.disable()  # a large cluster is millions of small objects, none of them in cycles
+    click.get_current_context().call_on_close(gc.enable)
     workloads = read_workloads(files) if files else []
     fleet = None if nrt is None else read_fleet(nrt)
     if pod or fleet is None:

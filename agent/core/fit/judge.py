@@ -7,12 +7,12 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from agent.core.admission.hints import TooManyNodes
-from agent.core.admission.model import admit
+from agent.core.admission.model import Admission, admit
 from agent.core.fit.refusal import Inquest, taken_by
 from agent.core.fit.site import Listing, Site
 from agent.core.fit.verdict import Shortage, Verdict
 from agent.core.fit.workloads import Workload
-from agent.core.pods import keep_resources
+from agent.core.pods import Container, keep_resources
 from agent.core.quantity import MEMORY, is_device, parse_count
 from agent.core.types import Json
 
@@ -63,7 +63,7 @@ class Group(NamedTuple):
 
 def judge(workload: Workload, fleet: Fleet) -> list[Group]:
     """Nodes with the same answer, folded: the pod's own node, those that fit, then the nearest misses."""
-    on_site = cache(lambda site: _on_site(workload, site))
+    kubelets = _Kubelets(workload)
 
     def on_node(name: str, listing: Listing | str) -> Verdict:
         facts = fleet.nodes.get(name)
@@ -74,7 +74,7 @@ def judge(workload: Workload, fleet: Fleet) -> list[Group]:
         if lacking := _lacking(workload, listing, facts, fleet):
             return lacking
         site = listing.site(workload.ceilings)
-        return _with_node_totals(on_site(site), workload, listing, site)
+        return _with_node_totals(kubelets.verdict(site), workload, listing, site)
 
     folded: defaultdict[Verdict, list[str]] = defaultdict(list)
     own = []
@@ -97,27 +97,43 @@ def _rank(group: Group) -> tuple[bool, bool, float, int]:
     return not verdict.fits, verdict.reason == "NodeAffinity", -kept, -len(group.nodes)
 
 
-def _on_site(workload: Workload, site: Site) -> Verdict:
-    shape, state = site.shape, site.state()
-    policy = shape.policy
-    containers = keep_resources(workload.containers, dict(site.rows))
-    try:
-        admission = admit(containers, state, policy)
-        verdict = Inquest(containers, state, shape, admission).verdict() if admission.refusal else None
-    except TooManyNodes:
-        verdict = Verdict(None, remarks=("the request spans too many zones to search",))
-    if not verdict:
+class _Kubelets:
+    """The model's verdicts on one pod. An admission takes long, so each is shared among like nodes."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._steps = workload.steps
+        self._containers = cache(lambda names: keep_resources(workload.containers, names))
+        self._admission = cache(self._admit)
+        self.verdict = cache(self._verdict)
+
+    def _aligned(self, site: Site) -> tuple[Container, ...]:
+        return self._containers(tuple(name for name, _ in site.rows))
+
+    def _admit(self, site: Site) -> Verdict | Admission:
+        """The verdict if the pod is admitted, and else the failed admission."""
+        state, policy = site.state(), site.shape.policy
+        admission = admit(self._aligned(site), state, policy)
+        if admission.refusal:
+            return admission
         placements = []
         for each in admission.placements:
             if each.nodes and each.container.wants:
                 # Under best-effort a container can get more than its hint.
                 used = {zone for _, zone in taken_by(each, state)}.union(*(b.nodes for b in each.memory))
-                zones = tuple(shape.zones[zone] for zone in sorted(used.union(each.nodes)))
+                zones = tuple(site.shape.zones[zone] for zone in sorted(used.union(each.nodes)))
                 placements.append((each.container.name, zones))
-        verdict = Verdict(
-            True, placements=tuple(placements), remarks=() if policy.topology else (_NO_POLICY,)
-        )
-    return replace(verdict, policy=policy.topology, scope=policy.scope if policy.topology else None)
+        if not policy.topology:
+            return Verdict(True, remarks=(_NO_POLICY,))
+        return Verdict(True, policy.topology, policy.scope, tuple(placements))
+
+    def _verdict(self, site: Site) -> Verdict:
+        try:
+            outcome = self._admission(site.coarse(self._steps))
+            if isinstance(outcome, Verdict):
+                return outcome
+            return Inquest(self._aligned(site), site.state(), site.shape, outcome).verdict()
+        except TooManyNodes:
+            return Verdict(None, remarks=("the request spans too many zones to search",))
 
 
 def _lacking(workload: Workload, listing: Listing, facts: NodeFacts | None, fleet: Fleet) -> Verdict | None:

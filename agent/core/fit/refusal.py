@@ -20,7 +20,11 @@ _MOST_TRIES = 32
 
 def taken_by(placement: Placement, state: NodeState) -> Counter[Slot]:
     """The CPUs and devices of a container."""
-    return Counter((CPU, state.layout.node_of[cpu]) for cpu in placement.cpus) + Counter(placement.devices)
+    return Counter({**_cpus_by_zone(placement.cpus, state), **placement.devices})
+
+
+def _cpus_by_zone(cpus: frozenset[int], state: NodeState) -> dict[Slot, int]:
+    return {(CPU, zone): n for zone, ids in state.layout.on_node.items() if (n := len(ids & cpus))}
 
 
 class Inquest:
@@ -37,6 +41,7 @@ class Inquest:
         self._refused = peak if self._whole else containers[len(self._before)]
         self._wants = dict(sorted(self._refused.wants.items()))
         self._free = self._left()
+        self._cuts: dict[Nodes, dict[str, int]] = {}
         self._widths = {name: self._width(name) for name in self._wants}
 
     @property
@@ -47,8 +52,11 @@ class Inquest:
         shortages = {zones: list(self._shortages(zones)) for zones in self._candidates()}
         with_room = [zones for zones, short in shortages.items() if not short]
         shown = sorted(sorted(shortages, key=self._share, reverse=True)[:_MOST_SETS_SHOWN])
+        policy = self._shape.policy
         return Verdict(
             fits=False,
+            policy=policy.topology,
+            scope=policy.scope if policy.topology else None,
             reason=self._refusal.reason,
             container=None if self._whole else self._refused.name,
             shortages=tuple(each for zones in shown for each in shortages[zones]),
@@ -58,11 +66,10 @@ class Inquest:
 
     def _left(self) -> Counter[Slot]:
         """What the refused container could use. It may reuse what ordinary init containers took."""
-        free = Counter(self._state.free)
-        free.update((CPU, self._state.layout.node_of[cpu]) for cpu in self._state.free_cpus)
+        free = Counter({**self._state.free, **_cpus_by_zone(self._state.free_cpus, self._state)})
         for placement in self._before:
             if placement.container.role != "init":
-                free -= taken_by(placement, self._state)
+                free.subtract(taken_by(placement, self._state))
                 for block in placement.memory:
                     take_ascending(free, block.resource, block.nodes, block.size)
         return free
@@ -91,7 +98,11 @@ class Inquest:
                 yield Shortage(tuple(self._shape.zones[zone] for zone in zones), name, wanted, free)
 
     def _cut_to(self, zones: Nodes) -> dict[str, int]:
-        cut = {name: min(wanted, self._free_on(name, zones)) for name, wanted in self._wants.items()}
+        if cut := self._cuts.get(zones):
+            return cut
+        cut = self._cuts[zones] = {
+            name: min(n, self._free_on(name, zones)) for name, n in self._wants.items()
+        }
         if CPU in cut and "full-pcpus-only" in self._shape.policy.cpu_options:
             cut[CPU] -= cut[CPU] % self._shape.threads
         return cut
@@ -110,9 +121,14 @@ class Inquest:
             cut = self._cut_to(zones)
             if not all(cut.values()):
                 break
-            if cut != self._wants and self._admits(earlier, cut):
+            if cut != self._wants and (self._counts_decide(zones) or self._admits(earlier, cut)):
                 return tuple(cut.items())
         return ()
+
+    def _counts_decide(self, zones: Nodes) -> bool:
+        """Then what is free there fits, and a second admission can be spared."""
+        untied = all(p.nodes in (zones, None) for p in self._before if p.container.role == "init")
+        return untied and self._shape.policy.topology == "single-numa-node"
 
     def _admits(self, earlier: list[Container], wants: Mapping[str, int]) -> bool:
         containers = [*earlier, replace(self._refused, wants=wants)]

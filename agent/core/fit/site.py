@@ -1,6 +1,7 @@
 """An NRT, whoever wrote it, as the state that the admission model starts from."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -45,6 +46,25 @@ class Site(NamedTuple):
     shape: Shape
     rows: tuple[tuple[str, Row], ...]  # what the pod wants and the kubelet aligns
 
+    def coarse(self, steps: Mapping[str, Sequence[int]]) -> "Site":
+        """One that admits the same, and that many nodes share: free counts go down to the pod's next step.
+
+        That holds only where no count is added to another zone's.
+        """
+        if self.shape.policy.topology != "single-numa-node":
+            return self
+
+        def floored(name: str, zone: int, counts: Counts) -> Counts:
+            # Memory in zones with none pinned is summed, to choose the reason for a refusal.
+            if name not in steps or (is_memory(name) and (zone,) not in self.shape.memory_groups):
+                return counts
+            step = steps[name][bisect_right(steps[name], counts.available) - 1]
+            odd = (counts.available - step) % self.shape.threads if name == CPU else 0
+            return Counts(counts.capacity, counts.allocatable, step + odd)
+
+        rows = ((name, tuple(floored(name, *each) for each in enumerate(row))) for name, row in self.rows)
+        return Site(self.shape, tuple(rows))
+
     def state(self) -> NodeState:
         rows = dict(self.rows)
         cpus = rows.pop(CPU, ())
@@ -53,12 +73,7 @@ class Site(NamedTuple):
         return NodeState(
             nodes=tuple(range(len(self.shape.zones))),
             layout=layout,
-            # The kubelet packs whole cores, so at most one is taken to be half used.
-            free_cpus=frozenset(
-                cpu
-                for zone, ids in layout.on_node.items()
-                for cpu in sorted(ids, reverse=True)[: cpus[zone].available]
-            ),
+            free_cpus=layout.free(cpus),
             size={slot: c.allocatable if is_memory(slot[0]) else c.capacity for slot, c in slots.items()},
             free={slot: counts.available for slot, counts in slots.items()},
             distances={zone: dict(enumerate(row)) for zone, row in enumerate(self.shape.distances)},
@@ -66,15 +81,31 @@ class Site(NamedTuple):
         )
 
 
-@lru_cache(maxsize=256)
-def _layout(sizes: tuple[int, ...], threads: int) -> CpuLayout:
-    """An NRT has counts but no CPU ids, so ids are made up: a socket to a zone, siblings side by side."""
-    places = [
-        Place(zone, zone, zone * _MOST_CPUS + cpu // threads)
-        for zone, size in enumerate(sizes)
-        for cpu in range(size)
-    ]
-    return CpuLayout(dict(enumerate(places)))
+class _Layout(CpuLayout):
+    """An NRT has counts but no CPU ids, so ids are made up: a socket to a zone, siblings side by side.
+
+    All nodes of a size share one, and so the same few picks come up again and again.
+    """
+
+    def __init__(self, sizes: tuple[int, ...], threads: int) -> None:
+        places = (
+            Place(zone, zone, zone * _MOST_CPUS + cpu // threads)
+            for zone, size in enumerate(sizes)
+            for cpu in range(size)
+        )
+        super().__init__(dict(enumerate(places)))
+        self._picks = lru_cache(maxsize=4096)(super().pick)
+        self._downwards = {zone: sorted(cpus, reverse=True) for zone, cpus in self.on_node.items()}
+
+    def pick(self, offered: Set[int], count: int) -> set[int]:
+        return set(self._picks(frozenset(offered), count))
+
+    def free(self, row: Row) -> frozenset[int]:
+        """The kubelet packs whole cores, so at most one in a zone is taken to be half used."""
+        return frozenset().union(*(ids[: row[zone].available] for zone, ids in self._downwards.items()))
+
+
+_layout = lru_cache(maxsize=256)(_Layout)
 
 
 @dataclass(frozen=True, slots=True)

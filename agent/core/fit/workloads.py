@@ -14,6 +14,7 @@ from agent.core.quantity import CPU, is_device, is_memory, parse_quantity
 from agent.core.types import Json
 
 _MOST_CONTAINERS = 200
+_MOST_SUMMED = 12
 _STORAGE = "ephemeral-storage"
 _SIDES = ("requests", "limits")
 _FIELDS = ("containers", "initContainers", "nodeSelector", "nodeName", "resources", "restartPolicy")
@@ -41,6 +42,17 @@ class Workload:
     def ceilings(self) -> dict[str, int]:
         """A zone with this much of a resource is as good as one with more."""
         return {name: max(amount, self.pinned[name]) for name, amount in sorted(self.requests.items())}
+
+    @cached_property
+    def steps(self) -> dict[str, list[int]]:
+        """Per resource, every sum of containers' wants, ascending. Only these are held against a zone."""
+        if len(self.containers) > _MOST_SUMMED:
+            return {}
+        sums = {name: {0} for name in self.pinned}
+        for container in self.containers:
+            for name, amount in container.wants.items():
+                sums[name] |= {each + amount for each in sums[name]}
+        return {name: sorted(amounts) for name, amounts in sums.items()}
 
 
 def find_workloads(document: Json) -> list[Workload]:

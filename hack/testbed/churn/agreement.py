@@ -39,7 +39,7 @@ class Agreement(Churn):
         while self.tally["pods"] < total or 2 * self.tally["at the edge"] < self.tally["pods"]:
             if self.tally["pods"] > 3 * total:
                 raise RuntimeError(f"{self._setup}: too few pairs of pods fell on both sides of the edge")
-            while self._rng.random() < 0.07 * len(live := self._live()):
+            while self._rng.random() < 0.025 * len(live := self._live()):
                 self.lab.delete_pod(self._rng.choice(live), force=True)
             if 2 * self.tally["at the edge"] < self.tally["pods"]:
                 self._straddle()
