@@ -19,6 +19,7 @@ from agent.service.metrics import export_status, on_scrape
 from agent.service.retry import wait_for_crd
 from agent.service.status import STALE_AFTER, Status
 from agent.updater import metrics, story
+from agent.updater.audit import audit_metrics, audit_page
 from agent.updater.books import Books
 from agent.updater.cluster import Cluster
 from agent.updater.exclusions import read_exclusions
@@ -81,6 +82,8 @@ class Daemon:
         books.see_pod(None)
         on_scrape(lambda: self._metrics(books))
         status.debug_pages["holds"] = lambda: describe_inferred(books.ledger)
+        on_scrape(lambda: audit_metrics(books.ledger, self.host.devices))
+        status.debug_pages["audit"] = lambda: audit_page(books.ledger, self.host.devices)
         status.state = "waiting for the kubelet"
         tasks.create_task(scanner.run())
         tasks.create_task(scanner.watch_socket())
@@ -92,9 +95,8 @@ class Daemon:
     def _desired(self, books: Books) -> Json | None:
         if self._had_node and not self._cluster.node:
             # The garbage collector would delete each NRT that we wrote.
-            self._status.fail(
-                "Node", Problem("it was deleted, so writes pause", "let the kubelet register again")
-            )
+            deleted = Problem("it was deleted, so writes pause", "restart the kubelet, which registers it")
+            self._status.fail("Node", deleted, unready_after=STALE_AFTER)
             return None
         self._status.recover("Node")
         if not (node := books.ledger.node):
