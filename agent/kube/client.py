@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import aiohttp
@@ -29,6 +29,11 @@ def accept(kind: str, *, metadata_only: bool) -> str:
     return f"application/json;as={kind};g=meta.k8s.io;v=v1" if metadata_only else "application/json"
 
 
+def _is_stored_object(part: Json) -> bool:
+    """Lists and embedded templates have metadata too, but no UID."""
+    return isinstance(metadata := part.get("metadata"), dict) and "uid" in metadata
+
+
 class Client:
     def __init__(
         self, session: aiohttp.ClientSession, credentials: Credentials, source: tuple[str | None, str | None]
@@ -42,13 +47,21 @@ class Client:
         return await self.request("GET", resource.path(name))
 
     async def pages(
-        self, resource: Resource, query: Query | None = None, *, metadata_only: bool = False
+        self,
+        resource: Resource,
+        query: Query | None = None,
+        *,
+        metadata_only: bool = False,
+        keep: Callable[[Json], object] | None = None,
     ) -> AsyncIterator[Json]:
-        """A list, page by page, so that a large one is never in memory whole."""
+        """A list, page by page, so that a large one is never in memory whole.
+
+        `keep` replaces each item as soon as it is decoded: the server's cache may send them all in one page.
+        """
         query = {"limit": str(_PAGE), **(query or {})}
         wanted = accept("PartialObjectMetadataList", metadata_only=metadata_only)
         while True:
-            page = await self.request("GET", resource.path(), query, headers={"Accept": wanted})
+            page = await self.request("GET", resource.path(), query, headers={"Accept": wanted}, keep=keep)
             page["items"] = page.get("items") or []
             yield page
             if not (token := page["metadata"].get("continue")):
@@ -78,11 +91,13 @@ class Client:
         query: Query | None = None,
         body: Json | None = None,
         headers: Mapping[str, str] | None = None,
+        keep: Callable[[Json], object] | None = None,
     ) -> Json:
+        hook = keep and (lambda part: keep(part) if _is_stored_object(part) else part)
         limit = _TIMEOUT if method == "GET" else _WRITE_TIMEOUT
         async with await self.open(method, path, query, body, headers, limit) as response:
             with self.translating_errors():
-                answer: Json = json.loads(await response.read())
+                answer: Json = json.loads(await response.read(), object_hook=hook)
         return answer
 
     async def open(

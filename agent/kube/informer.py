@@ -119,9 +119,14 @@ class Informer(Generic[T]):
         self._on_change(None)
 
     async def _list(self) -> None:
-        items = {}
-        async for page in self._client.pages(self._resource, self._query, metadata_only=self._metadata_only):
-            items.update({key_of(obj): self._parse(obj) for obj in page["items"]})
+        items: dict[str, T] = {}
+        async for page in self._client.pages(
+            self._resource,
+            self._query,
+            metadata_only=self._metadata_only,
+            keep=lambda obj: (key_of(obj), self._parse(obj)),
+        ):
+            items.update(page["items"])
             version = page["metadata"]["resourceVersion"]
         # Only the first list may come from a lagging cache: a later one must not go back in time.
         self._query.pop("resourceVersion", None)
