@@ -30,7 +30,7 @@ def _cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def _median_ms(work: Callable[[], object], runs: int) -> tuple[float, float]:
+def median_ms(work: Callable[[], object], runs: int) -> tuple[float, float]:
     """CPU time, with that of children, and wall time."""
     cpu, wall = [], []
     for _ in range(runs):
@@ -75,9 +75,9 @@ def main(others: tuple[Path, ...], runs: int) -> None:
             command: list[str | Path] = [SCRIPTS / "topology-agent", "show", "--sysfs", tree]
             show = partial(subprocess.check_output, command, env=env)
             show()
-            first, _ = _median_ms(partial(_discover, tree), runs)
-            again, _ = _median_ms(scanner.scan, runs)
-            cpu, wall = _median_ms(show, max(runs // 5, 1))
+            first, _ = median_ms(partial(_discover, tree), runs)
+            again, _ = median_ms(scanner.scan, runs)
+            cpu, wall = median_ms(show, max(runs // 5, 1))
             functions = len(Sysfs(tree).names("bus/pci/devices"))
             click.echo(f"{name:<28}{functions:>10}{first:>11.1f}{again:>9.1f}{cpu:>7.0f}{wall:>8.0f}")
 
