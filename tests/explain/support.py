@@ -68,12 +68,17 @@ class Result(NamedTuple):
         return sorted(node for group in self.groups if group["fits"] for node in group["nodes"])
 
 
-def run(*arguments, stdin=b""):
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def run(*arguments, stdin=b"", terminal=False):
     with (
         patch.object(sys, "argv", ["topology-agent", "explain", *map(str, arguments)]),
         patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin))),
         redirect_stdout(io.StringIO()) as out,
-        redirect_stderr(io.StringIO()) as err,
+        redirect_stderr(Terminal() if terminal else io.StringIO()) as err,
         pytest.raises(SystemExit) as ended,
     ):
         main()

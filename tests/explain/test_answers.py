@@ -158,6 +158,13 @@ def test_a_device_in_no_zone(explain):
     assert explain(wants, nrt("b", zone=NO_GPUS, attributes={"topology-agent/gpu-count": "0"})).status == 1
 
 
+def test_huge_pages_that_no_zone_has(explain):
+    result = explain(pod("p", Container("1500m", other={"hugepages-1Gi": "1Gi"})), nrt("a"), flags=())
+    assert result.status == 1
+    assert "requests: cpu 1.5, hugepages-1Gi 1Gi" in result.out
+    assert "OutOfhugepages-1Gi" in result.out
+
+
 def affinity(*terms):
     required = {"nodeSelectorTerms": list(terms)}
     return {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}}

@@ -54,6 +54,8 @@ def test_nodes_are_read_for_selectors_and_for_devices_in_no_zone(api, full_node)
     assert "not considered" in ask(blind, full_node, manifest=picky).pods[0]["notes"][0]
     api.client.patch(f"/api/v1/nodes/{full_node.name}", {"metadata": {"labels": {"pool": "a"}}})
     assert ask(api.kubeconfig, full_node, manifest=picky).status == 0
+    status = {"status": {"allocatable": {GPU: "8"}}}
+    api.client.patch(f"/api/v1/nodes/{full_node.name}/status", status)
     typo = pod("p", Container(other={"nvidia.com/gpus": 1}))
     assert ask(api.kubeconfig, full_node, manifest=typo).group["reason"] == "OutOfnvidia.com/gpus"
 
@@ -64,6 +66,14 @@ def test_no_answer_is_not_taken_for_fitting_nowhere(api, node):
     assert_error(ask(api.service_account(node.name, []).kubeconfig, node, manifest=pod("p")), "403")
     remove_crd(api.client)
     assert_error(ask(api.kubeconfig, node, manifest=pod("p")), "CRD")
+
+
+def test_a_read_of_several_pages_shows_progress_on_a_terminal_only(api, full_node, monkeypatch):
+    api.client.create(NRTS, nrt(f"{full_node.name}-twin"))
+    monkeypatch.setattr("agent.kube.client._PAGE", 1)
+    arguments = "holder", "-n", full_node.name, "--kubeconfig", api.kubeconfig
+    assert "reading noderesourcetopologies: 1" in run(*arguments, terminal=True).err
+    assert run(*arguments).err == ""
 
 
 def test_kubectl_runs_the_plugin(api, full_node):

@@ -8,7 +8,8 @@ from agent.advice.explain.answer import NOT_CONSIDERED, Answer
 from agent.core.fabric.hostlist import abridge, compress
 from agent.core.fit.judge import Group
 from agent.core.fit.verdict import Shortage, Verdict
-from agent.core.quantity import format_amount, parse_count
+from agent.core.fit.workloads import Workload
+from agent.core.quantity import CPU, format_amount, parse_count
 from agent.core.text import one_line
 
 _MOST_GROUPS = 6  # of those that fit, and of the others
@@ -25,7 +26,7 @@ def _answer(answer: Answer, everything: bool) -> Iterator[str]:
     fitting, total = answer.count(True), sum(len(group.nodes) for group in answer.groups)
     verb = f"fits on {fitting} of" if fitting else "fits on none of"
     yield f"{answer.workload.name} {verb} {_nodes(total)}"
-    yield f"  requests: {_amounts(answer.workload.requests.items()) or 'nothing'}"
+    yield f"  requests: {_requests(answer.workload) or 'nothing'}"
     yield from (f"  note: {note}" for note in answer.notes)
     for _, alike in groupby(answer.groups, lambda group: bool(group.verdict.fits)):
         groups = list(alike)
@@ -69,6 +70,12 @@ def _shortage(shortage: Shortage) -> str:
     _, name, wanted, free = shortage
     short, has, wants = (format_amount(name, amount) for amount in (wanted - free, free, wanted))
     return f"{name} short by {short} (wants {wants}, has {has})"
+
+
+def _requests(workload: Workload) -> str:
+    cpu = [f"{CPU} {workload.milli[CPU] / 1000:g}"] if CPU in workload.milli else []
+    others = _amounts(each for each in workload.requests.items() if each[0] != CPU)
+    return ", ".join(filter(None, (*cpu, others)))
 
 
 def _amounts(amounts: Iterable[tuple[str, int]]) -> str:

@@ -13,7 +13,7 @@ from agent.core.fit.site import Listing, Site
 from agent.core.fit.verdict import Shortage, Verdict
 from agent.core.fit.workloads import Workload
 from agent.core.pods import Container, keep_resources
-from agent.core.quantity import MEMORY, is_device, parse_count
+from agent.core.quantity import HUGEPAGES, MEMORY, is_device, parse_count
 from agent.core.types import Json
 
 _NO_POLICY = "its NRT names no topology manager policy, so alignment was not checked"
@@ -139,14 +139,16 @@ class _Kubelets:
 def _lacking(workload: Workload, listing: Listing, facts: NodeFacts | None, fleet: Fleet) -> Verdict | None:
     """A device in no zone either has no NUMA node or is not there at all, and the NRT does not say which."""
     for name, wanted in sorted(workload.requests.items()):
+        if name.startswith(HUGEPAGES) and listing.size(MEMORY) and not listing.size(name):
+            return Verdict(False, reason=f"OutOf{name}", remarks=(f"no zone has {name}",))
         if name in listing.rows or not is_device(name):
             continue
         if facts and facts.devices is not None:
             if (has := facts.devices.get(name, 0)) >= wanted:
                 continue
             remark = f"the Node has {has or 'no'} allocatable {name}"
-        elif listing.has_gpus is False and name.endswith("/gpu"):
-            remark = "the node has no GPU"
+        elif listing.has_gpus is False and name == "nvidia.com/gpu":
+            remark = "the node has no NVIDIA GPU"
         elif name in fleet.listed_somewhere:
             remark = f"no zone lists {name}, as other nodes' zones do, so it is taken to have none"
         else:
@@ -165,7 +167,7 @@ def _with_node_totals(verdict: Verdict, workload: Workload, listing: Listing, si
     )
     if verdict.fits:
         for name in listing.unmanaged.intersection(listing.rows, workload.requests):
-            if size := sum(counts.capacity for counts in listing.rows[name]):
+            if size := listing.size(name):
                 totals[name] = size
         if listing.has_other_memory:
             totals.pop(MEMORY, None)

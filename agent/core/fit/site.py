@@ -118,6 +118,9 @@ class Listing:
     has_gpus: bool | None
     has_other_memory: bool  # on NUMA nodes that are not zones
 
+    def size(self, resource: str) -> int:
+        return sum(counts.capacity for counts in self.rows.get(resource, ()))
+
     def site(self, ceilings: Mapping[str, int]) -> Site:
         rows = tuple(
             (name, tuple(self._capped(name, counts, most) for counts in self.rows[name]))

@@ -26,12 +26,16 @@ _POD_KINDS = ("Pod", "PodTemplate", "Job", "CronJob", "Deployment", "StatefulSet
 class Workload:
     name: str  # `Job/train`
     containers: tuple[Container, ...]
-    requests: Mapping[str, int]  # of the whole pod at its peak, pinned or not; CPUs are rounded up
+    milli: Mapping[str, int]  # thousandths that the whole pod requests at its peak, pinned or not
     selection: Selection
     claims: bool = False  # it has DRA claims
     bound_to: str = ""  # for a pod that exists
     holds_share: bool = False  # the kubelet there has admitted it, and it has not finished
     refused_as: str = ""  # the kubelet's reason
+
+    @cached_property
+    def requests(self) -> dict[str, int]:
+        return {name: -(-amount // 1000) for name, amount in self.milli.items()}
 
     @cached_property
     def pinned(self) -> Counter[str]:
@@ -103,7 +107,7 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
     return Workload(
         name=name,
         containers=tuple(Container(str(each.name), each.role, each.wants) for each in pod.containers),
-        requests=_requests(spec, entries, pod.containers),
+        milli=_milli_requests(spec, entries, pod.containers),
         # Where else a bound pod would fit is worth knowing, so its node is no constraint.
         selection=parse_selection(spec, "" if live else node),
         claims=bool(spec.get("resourceClaims")),
@@ -113,14 +117,14 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
     )
 
 
-def _requests(spec: Json, entries: list[Json], containers: tuple[Container, ...]) -> dict[str, int]:
+def _milli_requests(spec: Json, entries: list[Json], containers: tuple[Container, ...]) -> dict[str, int]:
     def milli(holder: Json) -> dict[str, int]:
         return {name: math.ceil(n * 1000) for name, n in requests_and_limits(holder)[0].items()}
 
     asked = (Container(c.name, c.role, milli(entry)) for c, entry in zip(containers, entries, strict=True))
     total = peak_wants(asked) | Counter(milli({"resources": {"requests": _pod_level_requests(spec)}}))
     total += Counter(milli({"resources": {"requests": spec.get("overhead")}}))
-    return {name: -(-amount // 1000) for name, amount in total.items() if name != _STORAGE}
+    return {name: amount for name, amount in total.items() if name != _STORAGE}
 
 
 def _pod_level_requests(spec: Json) -> Json:
