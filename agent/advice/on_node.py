@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -26,8 +26,8 @@ from agent.kube.resources import NODES, NRTS, PODS, Resource
 
 _REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
 _GRANT = "grant it to the agent's account (the chart does with topologyUpdater.rbac.create=true)"
-# What `doctor` checks by itself, under the names that the agent has for them.
-_COVERED = ("kubelet", "kubelet config", "topology policy")
+# The check that covers each of these troubles of the agent.
+_CHECK_OF = {"kubelet": "socket", "kubelet config": "kubelet-config", "topology policy": "kubelet-config"}
 
 
 def fault(check: str, problem: Problem) -> Finding:
@@ -96,7 +96,7 @@ async def _check_rights(client: Client, node: str, namespace: str | None) -> lis
     return findings
 
 
-def check_agent(addresses: str, port: int) -> Iterator[Finding]:
+def check_agent(addresses: str, port: int, fired: Collection[str]) -> Iterator[Finding]:
     """What the running agent says of itself, such as writes that an admission policy refuses."""
     ready, metrics = (ask_agent(addresses, port, path) for path in ("/readyz", "/metrics"))
     if not (ready and metrics):
@@ -106,7 +106,7 @@ def check_agent(addresses: str, port: int) -> Iterator[Finding]:
         return
     for line in ready[1].splitlines()[1:]:
         trouble, _, fix = line.partition("; fix: ")
-        if trouble.partition(": ")[0] not in _COVERED:
+        if _CHECK_OF.get(trouble.partition(": ")[0]) not in fired:
             yield Finding(WARNING if ready[0] == 200 else FAULT, "agent", trouble, fix or "read its log")
     for family in text_string_to_metric_families(metrics[1]):
         for sample in family.samples:

@@ -54,7 +54,10 @@ def command(
 
         given |= {name: value for name, value in (("node_name", node), ("kubeconfig", kubeconfig)) if value}
         settings = replace(agent or Settings(), **given)
-        settings.check()
+        if settings.node_name or kubeconfig or context or settings.kubelet_config_uri:
+            settings.check()
+        elif "sysfs" in given and "podresources_socket" not in given:
+            settings = replace(settings, podresources_socket="")  # the tree may be another machine's
         diagnosis = diagnose_here(settings, context, agent_runs=agent is not None)
     else:
         diagnosis = asyncio.run(_diagnose_cluster(kubeconfig, context, node))

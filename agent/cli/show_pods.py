@@ -27,22 +27,11 @@ def read_audit(overview: Overview, socket: str | None) -> list[PodAudit] | None:
         socket = agent.podresources_socket if agent else default_socket()
         if not os.path.exists(socket):  # noqa: PTH110, since Path.exists raises in a folder that is root's
             return None
-    return _from_kubelet(overview, Path(socket))
+    from agent.kubelet.once import read_once
 
-
-def _from_kubelet(overview: Overview, socket: Path) -> list[PodAudit]:
-    import asyncio
-
-    from agent.kubelet.podresources import PodResources
-
-    async def read() -> list[PodAudit]:
-        kubelet = PodResources(socket)
-        reading = await kubelet.read()
-        await kubelet.close()
-        pods = ((key, pod.total) for key, pod in reading.pods.items())
-        return audit_pods(pods, reading.allocatable, overview.nodes, overview.devices)
-
-    return asyncio.run(read())
+    reading = read_once(Path(socket))
+    held = ((key, pod.total) for key, pod in reading.pods.items())
+    return audit_pods(held, reading.allocatable, overview.nodes, overview.devices)
 
 
 def pods_table(audits: Sequence[PodAudit], overview: Overview, width: int) -> list[str]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent.advice.on_node import check_agent
 from testbed.apiserver import rule
 from testbed.crds import remove_crd
 from testbed.fake_kubelet import device, memory_block
@@ -84,6 +85,24 @@ def test_without_an_agent_only_the_nrt_is_missing(node):
     assert doctor(*(f"--{name}={value}" for name, value in node.agent_flags().items())).keys() == {
         "fault nrt"
     }
+
+
+def test_the_hardware_alone(node, monkeypatch):
+    monkeypatch.delenv("NODE_NAME")
+    assert doctor(f"--sysfs={node.sysfs}") == {}
+    put(node.sysfs, HOST.nics[3].pci, infiniband__mlx5_3__ports__1__state="1: DOWN")
+    assert doctor(f"--sysfs={node.sysfs}").keys() == {"fault nic-down"}
+
+
+def test_the_agents_own_trouble_is_told_unless_another_check_tells_it(node, start):
+    agent = start()
+    node.kubelet.stop()
+    agent.wait_for(lambda: agent.metric("topology_agent_failing", part="kubelet"), "the trouble")
+    (own,) = check_agent("127.0.0.1", agent.port, fired=())
+    assert own.cause.startswith("kubelet: the pod-resources socket")
+    assert list(check_agent("127.0.0.1", agent.port, fired={"socket"})) == []
+    agent.stop()
+    assert [each.severity for each in check_agent("127.0.0.1", agent.port, fired=())] == ["fault"]
 
 
 def test_no_right_to_write(api, node):
