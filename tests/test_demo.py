@@ -85,6 +85,7 @@ def test_it_shows_each_change_and_ends_by_itself(start_demo):
     assert rows("node-1") == [free, free, held, held, free]
     assert re.search(r"agent \|.*nvidia.com/gpu 4→2", demo.output)
     assert "shows 0 requests from the agent" in demo.output
+    assert re.search(r"^NIC0 +PIX( +NODE){3}( +SYS){4} +0$", demo.output, re.MULTILINE)
 
 
 def test_keep_serves_kubectl_until_ctrl_c(start_demo):

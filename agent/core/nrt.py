@@ -184,5 +184,7 @@ def _counts(nrt: Json) -> dict[tuple[str, str], Json]:
 
 
 def _figure(resource: str, entry: Json | None, side: str) -> str:
-    value = str(entry[side]) if entry else "none"
-    return format_amount(resource, int(value)) if value.isdecimal() else value
+    try:
+        return format_amount(resource, parse_count(entry[side])) if entry else "none"
+    except ValueError:  # the CRD lets another writer store a number of any length
+        return "unreadable"

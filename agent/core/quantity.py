@@ -20,7 +20,7 @@ _QUANTITY = re.compile(
 def parse_quantity(text: str | int | float) -> Fraction:
     match = _QUANTITY.fullmatch(str(text).strip())
     if not match:
-        raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 1Gi")
+        raise ValueError(f"{str(text)[:80]!r} is not a quantity such as 2, 500m or 1Gi")
     number, binary, exponent, decimal = match.groups()
     scale = _BINARY[binary] if binary else Fraction(10) ** int(exponent or _DECIMAL.get(decimal, 0))
     return Fraction(number) * scale
@@ -28,7 +28,8 @@ def parse_quantity(text: str | int | float) -> Fraction:
 
 def parse_count(text: str | int | float) -> int:
     """A quantity as a whole number, rounded up as Kubernetes does."""
-    return int(text) if isinstance(text, str) and text.isdecimal() else math.ceil(parse_quantity(text))
+    plain = isinstance(text, str) and len(text) < 20 and text.isdecimal()
+    return int(text) if plain else math.ceil(parse_quantity(text))
 
 
 def format_bytes(size: int) -> str:

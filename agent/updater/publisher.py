@@ -27,13 +27,6 @@ def _is_older(nrt: Json, than: Json | None) -> bool:
     return bool(than and int(nrt["metadata"]["resourceVersion"]) < int(than["metadata"]["resourceVersion"]))
 
 
-def _describe(before: Json, after: Json) -> str:
-    try:
-        return ", ".join(describe_change(before, after))
-    except (ValueError, OverflowError):  # the CRD lets another writer store a number of any length
-        return "replaced amounts that cannot be read"
-
-
 class Publisher:
     def __init__(self, settings: Settings, status: Status, client: Client) -> None:
         self._settings = settings
@@ -139,11 +132,8 @@ class Publisher:
         if before is None:
             log.info("created NRT %s", self._settings.node_name)
         else:
-            log.info(
-                "%s%s",
-                "" if self._sent else "took over the NRT: ",
-                _describe(before, stored),
-            )
+            changes = ", ".join(describe_change(before, stored))
+            log.info("%s%s", "" if self._sent else "took over the NRT: ", changes)
         self._note_published(content(desired), content(stored))
 
     def _note_published(self, sent: Json, stored: Json | None) -> None:

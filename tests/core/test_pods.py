@@ -3,7 +3,7 @@ from fractions import Fraction
 import pytest
 
 from agent.core.pods import parse_pod, peak_wants
-from agent.core.quantity import format_amount, hugepages_name, parse_quantity
+from agent.core.quantity import format_amount, hugepages_name, parse_count, parse_quantity
 from testbed.lab.pods import Container
 from tests.core.support import GPU, pod_of
 
@@ -31,6 +31,12 @@ def test_quantities(text, value):
 def test_bad_quantities(text):
     with pytest.raises(ValueError, match="not a quantity"):
         parse_quantity(text)
+
+
+def test_a_count_of_absurd_length_is_refused():
+    assert parse_count(str(2**63)) == 2**63
+    with pytest.raises(ValueError, match="not a quantity"):
+        parse_count("9" * 400)
 
 
 def test_names_and_amounts():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from testbed.churn.agreement import agreement
+from testbed.bench.agreement import agreement
 from testbed.churn.plan import Setup
 
 pytestmark = [pytest.mark.kubelet, pytest.mark.full]

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-NAMES = ("updater", "scale", "faults", "commands", "discovery", "fabric", "explain", "report")
+NAMES = ("updater", "scale", "faults", "commands", "discovery", "fabric", "explain", "agreement", "report")
 
 
 def main() -> None:

@@ -1,7 +1,4 @@
-"""Times `--help`, `show`, `snapshot` and `recipe` as whole processes, on a small input and a large one.
-
-Run it as `hack/bench commands`, which lets them keep their bytecode.
-"""
+"""Times `--help`, `show`, `snapshot` and `recipe` as whole processes, on a small input and a large one."""
 
 import os
 import subprocess
@@ -99,7 +96,3 @@ def main(runs: int, nodes: int) -> None:
             f"{len(host.nics)} NICs, {len(host.nics) * vfs} VFs; {size:,} Nodes with NRTs"
         )
     click.echo(f"{os.cpu_count()} cores, load average {load:.1f} at the start")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Times hardware discovery: `PYTHONPATH=hack .venv/bin/python -m testbed.bench.discovery [SYSFS]...`.
+"""Times hardware discovery: `hack/bench discovery [SYSFS]...`.
 
 Figures are medians of CPU time, which a busy machine disturbs less than wall time; commands show both.
 """
@@ -80,7 +80,3 @@ def main(others: tuple[Path, ...], runs: int) -> None:
             cpu, wall = median_ms(show, max(runs // 5, 1))
             functions = len(Sysfs(tree).names("bus/pci/devices"))
             click.echo(f"{name:<28}{functions:>10}{first:>11.1f}{again:>9.1f}{cpu:>7.0f}{wall:>8.0f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -114,7 +114,3 @@ def main() -> None:
     print("| | " + " | ".join(f"{size:,} nodes" for size in sizes) + " |\n" + "|---" * (len(sizes) + 1) + "|")
     print(*(f"| {row} | {' | '.join(column[row] for column in columns)} |" for row in columns[0]), sep="\n")
     print(f"\nMedian of {_RUNS}; {os.cpu_count()} cores, load average {load:.1f} at the start")
-
-
-if __name__ == "__main__":
-    main()

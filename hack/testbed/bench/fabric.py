@@ -196,7 +196,3 @@ def main() -> None:
     for row in columns[0]:
         print(f"| {row} | " + " | ".join(column[row] for column in columns) + " |")
     print(f"\n{os.cpu_count()} cores, load average {load:.1f} at the start")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """Times the agent's recovery from each fault, and watches its memory over many pod lifecycles.
 
-`PYTHONPATH=hack .venv/bin/python -m testbed.bench.faults [NAME]...` exits 1 if a bound is missed.
+`hack/bench faults [NAME]...` exits 1 if a bound is missed.
 """
 
 import random
@@ -74,7 +74,3 @@ def main(names: tuple[str, ...], runs: int, linger: float, jobs: int, lifecycles
         if _MEMORY in names or not names:
             results.append(_measure_memory(api, Path(scratch), lifecycles))
     raise SystemExit(not all(results))
-
-
-if __name__ == "__main__":
-    main()

@@ -111,7 +111,3 @@ def main() -> None:
     for cells in (["", *columns], ["---"] * (len(columns) + 1), *rows):
         print(f"| {' | '.join(cells)} |")
     print(f"\n{os.cpu_count()} cores, load average {load:.1f} at the start")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,4 @@
-"""How the agent's cost grows with its node and with the cluster, and what a cluster's agents cost.
-
-Run it as `hack/bench scale`, which lets the agent keep its bytecode.
-"""
+"""How the agent's cost grows with its node and with the cluster, and what a cluster's agents cost."""
 
 import asyncio
 import os
@@ -141,7 +138,3 @@ def main(pods: int, nodes: int, patience: float, window: float) -> None:
         f"{label}: {p:,} pods, {d:,} device ids, {z} zones" for label, (p, d, z) in _SIZES.items()
     )
     click.echo(f"\n{sizes}\n{os.cpu_count()} cores, load average {load:.1f} at the start")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""How often `explain` agrees with the real kubelet. Run it as `python -m testbed.churn.agreement`.
+"""How often `explain` agrees with the real kubelet.
 
 Each pod goes to the command, which reads the agent's NRT from the API server, and then to the kubelet.
 """
@@ -156,7 +156,3 @@ def main(seed: int, total: int, only: str, verbose: bool) -> None:
     print(f"\nAgreement {share:.1%}. Disagreements while the NRT was inexact: {everything['NRT inexact']}.")
     print(f"Same zones for {everything['same zones']} of {everything['zones compared']} Guaranteed pods.")
     sys.exit(0 if share >= 0.99 else 1)
-
-
-if __name__ == "__main__":
-    main()
