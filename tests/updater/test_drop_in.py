@@ -164,6 +164,7 @@ def test_it_works_under_nfds_roles(api, node, account, start_agent, role):
     }
     expect_free(agent, node, [2, 3])
 
+    agent.wait_for_line("NVML")
     wait_for_scans(agent, node, 1)
     requests, log = len(api.requests_by(nfd.user)), agent.log
     wait_for_scans(agent, node, 2)

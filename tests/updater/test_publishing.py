@@ -89,6 +89,7 @@ def test_nothing_is_asked_written_or_logged_while_nothing_changes(api, node, mak
         return {request.resource for request in api.requests_by(own.user) if request.verb == "watch"}
 
     expect(agent, watched, {"pods", "nodes", "noderesourcetopologies"})
+    agent.wait_for_line("NVML")  # the last line of start-up, from a child that nothing waits for
     wait_for_scans(agent, node, 5)
     requests, log = [request.uri for request in api.requests_by(own.user)], agent.log
 
