@@ -18,5 +18,6 @@ def test_a_healthy_node_gives_no_finding(lab, release):
         said = json.loads(release.exec("topology-agent", "doctor", "-ojson", *arguments))
         assert (said["nodes"], said["findings"]) == (1, [])
     assert json.loads(release.exec("topology-agent", "show", "-ojson"))["pods"] == []
-    assert "8 × NVIDIA H100" in release.exec("topology-agent", "report", "-o", "-")
+    # The lab makes up no PCI devices, so the GPUs are known from their plugin alone.
+    assert ">8</b> of 8 GPUs free" in release.exec("topology-agent", "report", "-o", "-")
     assert restarts(release.ready_pod()) == 0
