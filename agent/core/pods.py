@@ -31,6 +31,7 @@ class Pod:
     containers: tuple[Container, ...]  # in the order in which the kubelet allocates
     phase: str = "Pending"
     admitted: bool = False  # the kubelet has reported on it, which it does only after allocating
+    rejected: bool = False  # the kubelet refused it
     static: bool = False
     inits_done: frozenset[str] = frozenset()  # names of the ordinary init containers that have run
     last_start: float = 0  # when it was created or an app container last started, in seconds since the epoch
@@ -68,6 +69,7 @@ def parse_pod(manifest: Json) -> Pod:
         ),
         phase=phase,
         admitted="startTime" in status or phase != "Pending",
+        rejected=phase == "Failed" and status.get("message", "").startswith("Pod was rejected"),
         static=bool(static_uid),
         inits_done=frozenset(
             name

@@ -236,6 +236,22 @@ def test_a_replay_is_exact_where_a_bound_is_not(bench):
     assert write_holds(bench.ledger.holds_to_save()) == SAVED
 
 
+@pytest.mark.parametrize(("rejected", "cpus"), [(True, [12, 16]), (False, [11, 16])])
+def test_a_rejected_pod_casts_no_doubt_on_the_next_but_a_crashed_one_does(bench, rejected, cpus):
+    earlier = pod_of("earlier", Container(cpu=3))
+    bench.see(earlier)
+    bench.see(ODD)
+    bench.see(replace(earlier, phase="Failed", rejected=rejected))
+    bench.scan(ODD_ENTRY)
+    assert bench.free("cpu") == cpus
+
+
+def test_a_real_rejection_is_recognised():
+    recording = json.loads(next(path for path in RECORDINGS if path.name.startswith("11-")).read_text())
+    pods = [parse_pod(pod) for pod in recording["pods"]]
+    assert [pod.phase for pod in pods if pod.rejected] == ["Failed"]
+
+
 @pytest.mark.parametrize(
     ("annotations", "listed", "cpus", "gpus"),
     [

@@ -41,7 +41,10 @@ class Ledger:
             if not pod.finished:
                 self.estimator.see_status(account, pod, self.node)
                 return
-            self._depart(key, self._live.pop(key), now + _RELEASE_LAG)
+            del self._live[key]
+            # The kubelet takes back what a refused pod got before it looks at the next one.
+            if account.listed or not pod.rejected:
+                self._depart(key, account, now + _RELEASE_LAG)
         elif account:
             self._disown(key, deleted=True, now=now)
         if pod and pod.finished:
