@@ -65,16 +65,20 @@ def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | N
     together = stays_on_one_node(containers, resource, node)
     amount = leftover(containers, resource)
     if resource == CPU:
-        if together and node.layout.regular and node.policy.cpu_options <= MODELLED_OPTIONS:
-            amount = min(sum(inits), _leftover_cpus(containers, node.layout))
-        else:
-            amount = sum(inits)
+        amount = most_cpus_on_one_node(containers, node) if together else sum(inits)
     elif is_memory(resource) and not together:
         # Memory is reused only by a container that gets the very same nodes.
         amount = max(inits) if node.policy.topology == "single-numa-node" else sum(inits)
     nodes = _shown_on(containers, resource, listed, node) if together and listed else set()
     hold = at_most(resource, amount, nodes or node.ids)
     return replace(hold, doubt=frozenset()) if is_device(resource) and len(hold.amounts) == 1 else hold
+
+
+def most_cpus_on_one_node(containers: Sequence[Container], node: Node) -> int:
+    """What init containers can leave if all of the pod's CPUs come from a single node."""
+    taken = sum(container.wants.get(CPU, 0) for container in containers if container.role == "init")
+    modelled = node.layout.regular and node.policy.cpu_options <= MODELLED_OPTIONS
+    return min(taken, _leftover_cpus(containers, node.layout)) if modelled else taken
 
 
 def _leftover_cpus(containers: Sequence[Container], layout: CpuLayout) -> int:

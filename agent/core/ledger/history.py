@@ -30,8 +30,9 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node, le
                 node.state(listed, add_holds((hold, leaked)))
                 for hold in ([most] if most == least else [most, least])
             ]
-    cpus_known = not any(CPU in other.hold.doubt for other in others)
-    return Replay(account.containers, node, states, cpus_known=cpus_known)
+    guesses = (other.hold for other in others if CPU in other.hold.doubt)
+    blurred = {where for hold in guesses for name, where in hold.amounts if name == CPU}
+    return Replay(account.containers, node, states, blurred)
 
 
 def _certain(account: Account) -> Hold:

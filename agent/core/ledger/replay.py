@@ -1,15 +1,22 @@
 """Redo a pod's admission with the model, and believe it as far as List bears it out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from agent.core.admission.cpus import MODELLED_OPTIONS
 from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.managers import NodeState
 from agent.core.admission.model import Admission, Placement, admit
 from agent.core.allocation import NOTHING, Allocation, ListedPod
-from agent.core.ledger.bounds import bound_hidden, init_resources, last_init, leftover, nodes_tied_to
-from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of
+from agent.core.ledger.bounds import (
+    bound_hidden,
+    init_resources,
+    last_init,
+    leftover,
+    most_cpus_on_one_node,
+    nodes_tied_to,
+)
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most
 from agent.core.ledger.node import Node
 from agent.core.pods import Container
 from agent.core.quantity import CPU, is_device, is_memory
@@ -20,15 +27,18 @@ class Replay:
     """One pod's admission from each state that the node may have been in."""
 
     def __init__(
-        self, containers: Sequence[Container], node: Node, states: Sequence[NodeState], *, cpus_known: bool
+        self, containers: Sequence[Container], node: Node, states: Sequence[NodeState], blurred: Set[int]
     ) -> None:
+        """`blurred` has the nodes on which other pods hide CPUs whose ids are not known."""
         self._containers = containers
         self._node = node
-        self._cpus_known = cpus_known and node.policy.cpu_options <= MODELLED_OPTIONS
         try:
             self._runs = [(state, admit(containers, state, node.policy)) for state in states]
         except TooManyNodes:
             self._runs = []
+        self._home = _home_of_cpus([run for _, run in self._runs], node)
+        clear = not blurred or (self._home is not None and self._home not in blurred)
+        self._cpus_known = clear and node.policy.cpu_options <= MODELLED_OPTIONS
 
     def prediction(self) -> Hold | None:
         """All that the pod is about to hold, if every state gives the same."""
@@ -76,7 +86,11 @@ class Replay:
             return self._spare_devices(resource, listed)
         if resource == CPU:
             ids = {run.spare_cpus for _, run in self._runs}
-            return Hold(cpus=ids.pop()) if self._cpus_known and len(ids) == 1 else None
+            if self._cpus_known and len(ids) == 1:
+                return Hold(cpus=ids.pop())
+            if self._home is None or not self._node.policy.cpu_options <= MODELLED_OPTIONS:
+                return None
+            return at_most(CPU, most_cpus_on_one_node(self._containers, self._node), [self._home])
         blocks = {tuple(b for b in run.spare_memory if b.resource == resource) for _, run in self._runs}
         return Hold(memory=blocks.pop()) if len(blocks) == 1 else None
 
@@ -93,6 +107,23 @@ class Replay:
                 most |= Counter(_only(Counter(run.spare_devices), {resource}))
         doubt = frozenset({resource} if most.total() > count else ())
         return Hold(amounts=most, doubt=doubt) if most else NO_HOLD
+
+
+def _home_of_cpus(runs: Sequence[Admission], node: Node) -> int | None:
+    """The one node that gives all of the pod's CPUs, whichever ids were free.
+
+    The states include the fullest and the emptiest possible, so what they agree on holds between them too.
+    """
+    homes: set[int] = set()
+    for run in runs:
+        pinned = [placement for placement in run.placements if placement.cpus]
+        roles = "".join(placement.container.role[0] for placement in pinned)
+        # Whether a sidecar uses up the CPUs that tie the next init container to its node turns on ids.
+        if run.refusal or "si" in roles.lstrip("s"):
+            return None
+        for placement in pinned:
+            homes.update(placement.nodes or node.ids, (node.layout.node_of[cpu] for cpu in placement.cpus))
+    return homes.pop() if len(homes) == 1 else None
 
 
 def _only(amounts: Counter[Slot], resources: set[str]) -> dict[Slot, int]:
