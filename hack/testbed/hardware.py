@@ -126,6 +126,8 @@ def make_sysfs(dest: Path, spec: HostSpec | None = None) -> Path:
     sys = dest / "sys"
     _write_cpus(sys / "devices/system/cpu", spec)
     _write_nodes(sys / "devices/system/node", spec)
+    for node in spec.all_node_ids:
+        _link(sys / f"bus/node/devices/node{node}", f"../../../devices/system/node/node{node}")
     _write_totals(dest, spec)
     for gpu in spec.gpus:
         write_function(sys, spec, gpu, H100)
@@ -208,6 +210,7 @@ def _write_totals(dest: Path, spec: HostSpec) -> None:
     free = total - sum(size * count for size, count in pools.items()) // 1024
     unused = ("Buffers", "Cached", "Active", "Inactive", "Shmem", "Slab", "SwapTotal", "SwapFree")
     rows = {"MemTotal": total, "MemFree": free, "MemAvailable": free} | dict.fromkeys(unused, 0)
+    rows |= {"Hugepagesize": 2048, "Hugetlb": total - free}
     _write(dest / "proc", meminfo="\n".join(f"{name + ':':<16}{kib:>12} kB" for name, kib in rows.items()))
 
 

@@ -29,6 +29,16 @@ AGENT_RULES = (
 
 _SECRETS = "/var/run/secrets/kubernetes.io/serviceaccount"
 _MOUNT_SECRETS = f'mkdir -p {_SECRETS}; mount -n --bind "$0" {_SECRETS}; exec "$@"'
+# A peer has no flag for sysfs. So that no folder is made in the real root, it gets a root of its own.
+_MOUNT_HOST_SYS = """
+root=$(mktemp -d -p /run)
+for entry in /*; do
+  if [ -L "$entry" ]; then cp -P "$entry" "$root"
+  elif [ -d "$entry" ]; then mkdir "$root$entry"; mount -n --rbind "$entry" "$root$entry"; fi
+done
+mkdir -p "$root/host-sys"; mount -n --bind "$0" "$root/host-sys"
+exec chroot "$root" "$@"
+"""
 
 
 def in_cluster_prefix(lab: Lab, account: ServiceAccount) -> list[str]:
@@ -78,6 +88,7 @@ class LabAgent(AgentProcess):
             needed |= {"sysfs": lab.sysfs, "configz-service-account": CONFIGZ_ACCOUNT}
         else:
             needed["listen-address"] = None
+            prefix = ["sh", "-ec", _MOUNT_HOST_SYS, str(lab.sysfs), *prefix]
         self.account = account or lab.api.service_account("topology-agent", AGENT_RULES, NAMESPACE)
         prefix = [*in_cluster_prefix(lab, self.account), *prefix]
         super().__init__(NODE_NAME, needed | dict(flags or {}), env=env, prefix=prefix, command=command)
