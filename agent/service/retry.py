@@ -5,7 +5,7 @@ import logging
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
@@ -57,7 +57,7 @@ class Retry:
     subject: str
     unready_after: float | None = None
     tolerated: tuple[type[Problem], ...] = ()  # failures that never make the process unready
-    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep  # replace it to let an event cut a wait short
+    sleep: Callable[[float], Awaitable[Any]] = asyncio.sleep  # replace it to let an event cut a wait short
 
     async def __call__(self, attempt: Callable[[], Awaitable[T]]) -> T:
         async for trial in AsyncRetrying(

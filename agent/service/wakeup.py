@@ -11,9 +11,11 @@ class Wakeup:
     def __call__(self) -> None:
         self._event.set()
 
-    async def wait(self, seconds: float | None = None) -> None:
-        """Return on a call made since the last return, or after `seconds`."""
+    async def wait(self, seconds: float | None = None) -> bool:
+        """Return True on a call made since the last return, or False after `seconds`."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._event.wait()
+        called = self._event.is_set()
         self._event.clear()
+        return called

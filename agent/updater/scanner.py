@@ -23,6 +23,7 @@ _YOUNG = 5.0  # seconds in which a new kubelet may not have found its pods
 _YOUNG_POLL = 0.2
 _POLL = 1.0  # where no event would tell
 _FIRST_RESCAN = 0.02
+_LINGER = 2.0  # seconds for which the channel is kept after an event, since others tend to follow
 _LEAST_GAP = 0.05  # 40 calls a second at most, of the 100 that all of the kubelet's clients share
 
 
@@ -50,13 +51,25 @@ class Scanner:
 
     async def run(self) -> None:
         try:
+            woken = True
             while True:
                 await Retry(self._status, "kubelet", STALE_AFTER, sleep=self._restarted.wait)(self._scan)
                 rested = time.monotonic() + _LEAST_GAP
-                await self._wake.wait(self._next_scan())
+                woken = await self._rest(_LINGER if woken else 0)
                 await asyncio.sleep(rested - time.monotonic())
         finally:
             await self._kubelet.close()
+
+    async def _rest(self, linger: float) -> bool:
+        """Until the next scan is due. Returns whether an event ended the wait."""
+        wait = self._next_scan()
+        if wait is not None and wait <= _LINGER:
+            return await self._wake.wait(wait)
+        if await self._wake.wait(linger):
+            return True
+        # While any channel is open, gRPC's threads (16 on a large machine) wake a hundred times a second.
+        await self._kubelet.close()
+        return await self._wake.wait(wait and wait - linger)
 
     async def watch_socket(self) -> None:
         """One stat a second costs less than watching the gRPC channel, and needs no inotify instance."""

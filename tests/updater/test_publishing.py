@@ -3,6 +3,7 @@
 import json
 import random
 
+import psutil
 import pytest
 import yaml
 
@@ -198,3 +199,15 @@ def test_the_object_passes_our_crd_and_the_upstream_one(api, node, shared_data, 
 
     assert [stored(nrt) for nrt in (ours, *peers)] == under_ours
     assert json.loads(under_ours[0]) == {**ours, "metadata": None}
+
+
+def test_an_idle_agent_keeps_no_grpc_threads_and_still_hears_of_pods(node, start_agent):
+    agent = start_agent(node)
+    expect_free(agent, node, [4, 4])
+
+    process = psutil.Process(agent.process.pid)
+    node.add_pod("a", gpus=2)
+    agent.wait_for(lambda: process.num_threads() > 6, "gRPC's threads")
+    agent.wait_for(lambda: process.num_threads() <= 4, "gRPC's threads to end")
+    node.delete_pod("a")
+    expect_free(agent, node, [4, 4])

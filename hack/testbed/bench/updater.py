@@ -55,8 +55,8 @@ def _hardware() -> str:
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="A program that takes nfd-topology-updater's flags. It is given the kubelet's state directory.",
 )
-@click.option("--lifetimes", type=click.IntRange(3), default=45, show_default=True, help="Pods to time.")
-@click.option("--idle", type=click.IntRange(1), default=180, show_default=True, help="Seconds of idleness.")
+@click.option("--lifetimes", type=click.IntRange(3), default=24, show_default=True, help="Pods to time.")
+@click.option("--idle", type=click.IntRange(1), default=120, show_default=True, help="Seconds of idleness.")
 def main(peer: Path | None, lifetimes: int, idle: int) -> None:
     """Time the agent on a real kubelet. Needs root."""
     load = os.getloadavg()[0]
@@ -67,6 +67,8 @@ def main(peer: Path | None, lifetimes: int, idle: int) -> None:
             trial = Trial(lab, program)
             trial.run(lifetimes, idle)
             columns[name] = trial.samples
+            for key, (title, show) in _ROWS.items():
+                click.echo(f"  {title}: {show(trial.samples[key])}", err=True)
         floor = trial.bare_writes(30)
     click.echo(f"| | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for key, (title, show) in _ROWS.items():

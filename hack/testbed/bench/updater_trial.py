@@ -28,7 +28,7 @@ RESIDENTS = 110
 BURST = 100
 ENDINGS = ("finished", "deleted", "force-deleted")
 _PATIENCE = 75.0  # longer than any updater's default timer
-_QUIET = 1.0  # seconds between steps, so that each is measured alone
+_QUIET = 2.5  # seconds between steps: each is measured alone, and a peer's rate limiter has refilled
 _PEER_RULES = (*AGENT_RULES, rule("", "namespaces nodes/configz nodes/proxy", "get"))
 _STAMP = 'date +%s.%N > "$0"; exec "$@"'
 
@@ -141,7 +141,7 @@ class Trial:
         """The floor for any updater: from sending a patch of the NRT to a watcher seeing it."""
         zones, times = self._lab.client.get(NRT)["zones"], []
         for number in range(count):
-            zones[0]["resources"][0]["available"] = str(number)
+            zones[0]["resources"][0]["available"] = str(-1 - number)  # never what it was
             first, began = len(self._nrts.events), time.monotonic()
             self._lab.client.patch(NRT, {"zones": zones})
             times.append(self._see(self._nrts, first, lambda _: True).at - began)
