@@ -5,7 +5,7 @@ import json
 
 import click
 
-from agent.advice.explain.answer import answer, as_json
+from agent.advice.explain.answer import Answer, answer, as_json
 from agent.advice.explain.files import read_fleet, read_workloads
 from agent.advice.explain.text import render
 from agent.cli.options import cluster_options
@@ -50,9 +50,9 @@ def command(
     workloads = read_workloads(files) if files else []
     fleet = None if nrt is None else read_fleet(nrt)
     if pod or fleet is None:
-        workloads, fleet = _ask_cluster(pod, namespace, workloads, fleet, (kubeconfig, context))
-    fleet = _narrowed(fleet, nodes)
-    answers = [answer(workload, fleet) for workload in workloads]
+        answers = _ask_cluster(pod, namespace, (workloads, fleet, nodes), (kubeconfig, context))
+    else:
+        answers = _answers(workloads, fleet, nodes)
     if output == "json":
         click.echo(json.dumps(as_json(answers), indent=2))
     else:
@@ -65,29 +65,31 @@ def command(
 def _ask_cluster(
     pod: str | None,
     namespace: str | None,
-    workloads: list[Workload],
-    fleet: Fleet | None,
+    given: tuple[list[Workload], Fleet | None, tuple[str, ...]],
     cluster: tuple[str | None, str | None],
-) -> tuple[list[Workload], Fleet]:
+) -> list[Answer]:
     import asyncio
 
-    from agent.advice.explain.live import fetch_fleet, fetch_workloads
+    from agent.advice.explain.live import check_room, fetch_fleet, fetch_workloads
     from agent.kube.client import connect
 
+    workloads, saved, nodes = given
     kind, _, name = (pod or "").rpartition("/")
     if pod and (not name or kind.lower() not in ("", "po", "pod", "pods")):
         fix = "give NAME and --namespace, or pipe `kubectl get KIND/NAME -o yaml` into `-f -`"
         raise InputError(f"{pod} does not name a pod", fix)
 
-    async def fetch() -> tuple[list[Workload], Fleet]:
+    async def fetch() -> list[Answer]:
         async with connect(*cluster) as client:
             found = await fetch_workloads(client, name, namespace) if pod else workloads
-            return found, fleet or await fetch_fleet(client, found)
+            answers = _answers(found, saved or await fetch_fleet(client, found), nodes)
+            return answers if saved else await check_room(client, answers)
 
     return asyncio.run(fetch())
 
 
-def _narrowed(fleet: Fleet, nodes: tuple[str, ...]) -> Fleet:
+def _answers(workloads: list[Workload], fleet: Fleet, nodes: tuple[str, ...]) -> list[Answer]:
     if missing := sorted(set(nodes) - fleet.listings.keys()):
         raise InputError(f"there is no NRT named {missing[0]}", "check --node, and that the agent runs there")
-    return fleet.only(nodes) if nodes else fleet
+    asked = fleet.only(nodes)
+    return [answer(workload, asked) for workload in workloads]

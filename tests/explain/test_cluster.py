@@ -60,6 +60,23 @@ def test_nodes_are_read_for_selectors_and_for_devices_in_no_zone(api, full_node)
     assert ask(api.kubeconfig, full_node, manifest=typo).group["reason"] == "OutOfnvidia.com/gpus"
 
 
+def test_requests_that_no_zone_shows_can_fill_the_node(api, full_node):
+    name = full_node.name
+    api.client.patch(
+        f"/api/v1/nodes/{name}/status", {"status": {"allocatable": {"cpu": "6", "memory": "1Ti"}}}
+    )
+    full_node.finish_pod("holder")
+    full_node.bind_pod(pod("shared", Container(cpu="3500m"), namespace=name, guaranteed=False))
+
+    def fits(cpu, kubeconfig=api.kubeconfig):
+        return ask(kubeconfig, full_node, manifest=pod("p", Container(cpu=cpu)))
+
+    assert fits("2500m").status == 0
+    refused = fits(3)
+    assert (refused.status, refused.group["reason"], refused.group["largest"]["cpu"]) == (1, "OutOfcpu", 2)
+    assert fits(3, api.service_account(name, [READ_NRTS]).kubeconfig).status == 0
+
+
 def test_no_answer_is_not_taken_for_fitting_nowhere(api, node):
     api.client.create(NRTS, nrt(node.name) | {"zones": []})
     assert_error(ask(api.kubeconfig, node, manifest=pod("p")), "no node could be judged")

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from agent.core.fit.judge import Fleet, Group, judge
+from agent.core.fit.room import MOST_NODES
 from agent.core.fit.workloads import Workload
 from agent.core.quantity import CPU, MEMORY
 from agent.core.types import Json
 
 NOT_CONSIDERED = (
     "taints, cordons, pod affinity, spread, volumes and quotas",
-    "what other pods request without pinning it",
+    f"what other pods request without pinning it, unless pods were read (at most {MOST_NODES} nodes fit)",
     "defaults from a LimitRange, a RuntimeClass or a webhook",
     "replicas: each pod is judged alone",
     "nodes without an NRT",

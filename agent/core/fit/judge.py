@@ -87,10 +87,10 @@ def judge(workload: Workload, fleet: Fleet) -> list[Group]:
     if workload.holds_share and fleet.covers(workload.bound_to):
         remark = "the pod is admitted here and holds its share, which the NRT no longer shows as available"
         own.append(Group(Verdict(True, remarks=(remark,)), [workload.bound_to]))
-    return own + sorted((Group(*each) for each in folded.items()), key=_rank)
+    return own + sorted((Group(*each) for each in folded.items()), key=rank)
 
 
-def _rank(group: Group) -> tuple[bool, bool, float, int]:
+def rank(group: Group) -> tuple[bool, bool, float, int]:
     verdict = group.verdict
     cut = dict(verdict.largest)
     kept = min((cut.get(each.resource, 0) / each.wanted for each in verdict.shortages), default=bool(cut))
@@ -171,15 +171,23 @@ def _with_node_totals(verdict: Verdict, workload: Workload, listing: Listing, si
                 totals[name] = size
         if listing.has_other_memory:
             totals.pop(MEMORY, None)
-        wants = {name: workload.requests[name] for name in sorted(totals)}
-        if short := tuple(Shortage((), n, wants[n], totals[n]) for n in wants if totals[n] < wants[n]):
-            cut = tuple((name, min(wanted, totals[name])) for name, wanted in wants.items())
-            verdict = replace(
-                verdict,
-                fits=False,
-                placements=(),
-                reason=f"OutOf{short[0].resource}",
-                shortages=short,
-                largest=cut if all(amount for _, amount in cut) else (),
-            )
+        verdict = out_of(verdict, workload, {name: 1000 * total for name, total in totals.items()})
     return replace(verdict, not_aligned=not_aligned) if not_aligned else verdict
+
+
+def out_of(verdict: Verdict, workload: Workload, free_milli: Mapping[str, int]) -> Verdict:
+    """The verdict, or a refusal if the whole node has less than the pod requests."""
+    wants = {name: workload.requests[name] for name in sorted(free_milli)}
+    free = {name: amount // 1000 for name, amount in free_milli.items()}
+    short = tuple(Shortage((), n, wants[n], free[n]) for n in wants if free_milli[n] < workload.milli[n])
+    if not short:
+        return verdict
+    cut = tuple((wants | {each.resource: each.free for each in short}).items())
+    return replace(
+        verdict,
+        fits=False,
+        placements=(),
+        reason=f"OutOf{short[0].resource}",
+        shortages=short,
+        largest=cut if all(amount for _, amount in cut) else (),
+    )

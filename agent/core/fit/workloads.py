@@ -94,7 +94,7 @@ def _pod_specs(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Jso
 
 
 def _workload(name: str, spec: Json, live: Json) -> Workload:
-    entries = [*(spec.get("initContainers") or ()), *(spec["containers"] or ())]
+    entries = _entries(spec)
     if not spec["containers"] or len(entries) > _MOST_CONTAINERS:
         raise ValueError(f"it must have between 1 and {_MOST_CONTAINERS} containers")
     _check(spec, "the pod")
@@ -103,11 +103,11 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
     status = live.get("status") or {}
     pod = parse_pod({"spec": spec, "status": status})
     node = str(spec.get("nodeName") or "")
-    refused = "was rejected" in (status.get("message") or "")
+    refused = pod.rejected
     return Workload(
         name=name,
         containers=tuple(Container(str(each.name), each.role, each.wants) for each in pod.containers),
-        milli=_milli_requests(spec, entries, pod.containers),
+        milli=milli_requests(spec),
         # Where else a bound pod would fit is worth knowing, so its node is no constraint.
         selection=parse_selection(spec, "" if live else node),
         claims=bool(spec.get("resourceClaims")),
@@ -117,7 +117,13 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
     )
 
 
-def _milli_requests(spec: Json, entries: list[Json], containers: tuple[Container, ...]) -> dict[str, int]:
+def _entries(spec: Json) -> list[Json]:
+    return [*(spec.get("initContainers") or ()), *(spec["containers"] or ())]
+
+
+def milli_requests(spec: Json) -> dict[str, int]:
+    entries, containers = _entries(spec), parse_pod({"spec": spec}).containers
+
     def milli(holder: Json) -> dict[str, int]:
         return {name: math.ceil(n * 1000) for name, n in requests_and_limits(holder)[0].items()}
 
