@@ -106,7 +106,7 @@ def _measure(node: SimulatedNode, label: str, pods: int) -> Figures:
 @click.command()
 @click.option("--pods", type=click.IntRange(1), default=10, help="That come and go at each size.")
 @click.option("--nodes", type=click.IntRange(0), default=5000, help="In the cluster; 0 leaves that part out.")
-@click.option("--patience", type=click.FloatRange(1), default=75, help="Seconds to start idle agents in.")
+@click.option("--patience", type=click.FloatRange(1), default=180, help="Seconds to start idle agents in.")
 @click.option("--window", type=click.FloatRange(1), default=60, help="Seconds; a bookmark is due every 60.")
 def main(pods: int, nodes: int, patience: float, window: float) -> None:
     """Print the agent's cost on nodes of three sizes and in a large cluster, and the API server's load."""

@@ -108,7 +108,18 @@ class Churn:
         """No write may show more than was free before. What is free afterwards is scored as any state is."""
         before, groups, first = self.lab.truth(), self._memory_groups(), len(self._writes.events)
         self.lab.stop_kubelet(kill=self._rng.random() < 0.5)
-        self.lab.start_kubelet()
+        try:
+            self.lab.start_kubelet()
+        except RuntimeError as error:
+            if "please drain node" not in str(error):
+                raise
+            # It leaked memory at its last start, and now rejects its own checkpoint. Do as it says.
+            self.tally["drains"] += 1
+            self.lab.reset()
+            self.create_burst()
+            self._score("a drain")
+            self.restart_kubelet()
+            return
         time.sleep(5)  # for as long as the agent treats a kubelet as new
         after = self.lab.truth()
         # A restarted kubelet may refuse a pod that it had admitted, which does free its share.

@@ -54,7 +54,7 @@ def table(results: Mapping[Setup, Tally]) -> str:
             f"fitting by the NRT but refused for alignment: {total['false fit']}",
             f"Kubelet restarts: {total['kubelet restarts']}; writes across them: {total['restart writes']}; "
             f"too free: {total['restart writes too free']}",
-            f"Agent restarts: {total['restart_agent']}",
+            f"Agent restarts: {total['restart_agent']}; drains that the kubelet demanded: {total['drains']}",
         ]
     )
 
