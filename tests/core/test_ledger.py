@@ -103,6 +103,25 @@ def test_a_pod_that_only_list_knows_is_remembered_until_a_settled_kubelet_omits_
     assert bench.free() == [4, 4]
 
 
+@pytest.mark.parametrize("state", [running, replace])
+def test_a_pod_that_list_showed_before_the_watch_is_counted_once(bench, state):
+    listed = entry("a", [4], [8, 24], memory_on=1)
+    bench.scan(listed)
+    before = bench.ledger.counts()
+    bench.see(state(pod_of("a", Container(cpu=2, memory="128Mi", gpus=1))))
+    assert bench.ledger.counts() == before
+    bench.scan(listed)
+    assert (bench.ledger.counts(), bench.ledger.unsettled) == (before, False)
+
+
+def test_only_what_list_showed_first_is_spared_the_charge(bench):
+    bench.scan(entry("a", [4]))
+    bench.see(gpu_pod("a", 3))
+    assert bench.free() == [2, 1]
+    bench.scan()  # so that was a namesake, and this pod has nothing yet
+    assert bench.free() == [1, 1]
+
+
 def test_deleting_a_mirror_pod_frees_nothing(bench):
     mirror = replace(running(gpu_pod("static", init=[Container(gpus=3)])), static=True)
     bench.see(mirror)

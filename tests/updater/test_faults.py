@@ -11,6 +11,7 @@ from testbed.fake_kubelet import Fault
 from testbed.faults import in_the_cluster, on_the_node
 from testbed.faults.proxy import never
 from testbed.faults.rig import Rig
+from testbed.nrt import amounts
 from tests.updater.support import GPU, expect
 
 SCENARIOS = [
@@ -41,7 +42,11 @@ def test_the_kubelet_is_polled_while_the_pod_watch_is_down(rig):
     for name in ("a", "b"):  # the second, because the other watches' return may cause one scan
         rig.add_pod(name)
         rig.until_right()
+    since = len(rig.writes)
     rig.proxy.refuses = never
+    rig.until_watching()
+    rig.until(lambda: rig.writes[since:], "the fingerprint to catch up")
+    assert [amounts(nrt, GPU) for nrt in rig.writes[since:]] == [rig.free[GPU]] * len(rig.writes[since:])
 
 
 @pytest.mark.full

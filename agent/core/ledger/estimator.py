@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from agent.core.allocation import NOTHING, ListedPod
+from agent.core.allocation import NOTHING, Allocation, ListedPod
 from agent.core.ledger.account import Account
 from agent.core.ledger.annotation import Saved, SavedHold, digest
 from agent.core.ledger.bounds import bound_hidden, bound_unlisted
@@ -25,8 +25,10 @@ class Estimator:
     def leaked(self) -> Mapping[str, Hold]:
         return self._readmission.leaked
 
-    def charge_pending(self, account: Account, node: Node) -> None:
-        account.hold, account.basis = bound_unlisted(account.containers, account.partial, node), "pending"
+    def charge_pending(self, account: Account, node: Node, counted: Allocation | None = None) -> None:
+        """Charge all that it may get, less what is `counted` elsewhere or else what List shows so far."""
+        hold = bound_unlisted(account.containers, counted or account.partial, node)
+        account.hold, account.basis = hold, "pending"
 
     def predict(
         self, account: Account, node: Node, waiting: Sequence[Account], others: Iterable[Account]

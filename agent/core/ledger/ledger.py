@@ -101,6 +101,9 @@ class Ledger:
     ) -> None:
         """Call `see_node` first. A `young` kubelet may not have found all of its pods yet."""
         assert self.node
+        for key in self._unowned.keys() & self._live.keys():
+            if self._live[key].pending:
+                self.estimator.charge_pending(self._live[key], self.node)
         self._see_unowned(listing, now, young=young)
         changed = []
         for key, account in self._live.items():
@@ -159,7 +162,9 @@ class Ledger:
         account.shadowed = pod.key in self._finished or bool(earlier and earlier.pod)
         if self.node:
             account.containers = keep_resources(pod.containers, self.node.supply.aligned)
-            self.estimator.charge_pending(account, self.node)
+            # List was ahead of the watch. Until the next one, what it showed is taken to be this pod's.
+            counted = earlier.shown if earlier and not account.shadowed else None
+            self.estimator.charge_pending(account, self.node, counted)
             if account.pending and not (pod.admitted or earlier):
                 waiting = [other for other in self._live.values() if other.pending]
                 self.estimator.predict(account, self.node, waiting, self._others(pod.key, account))
