@@ -1,5 +1,6 @@
 """When a change is written. Counts go out at once; what can share a later write waits for it."""
 
+import math
 from collections import deque
 
 from agent.core.nrt import FINGERPRINT, read_attributes
@@ -7,8 +8,9 @@ from agent.core.types import Json
 
 _BURST_PODS = 6
 _BURST_WINDOW = 0.5
+_BOOKKEEPING_DELAY = 0.25
+_FIRST_NUDGES = (0.4, 0.8, 1.2)  # resync periods after a write
 _NUDGE_FOR = 30.0
-_BOOKKEEPING_DELAY = 0.25  # the scheduler's cache looks at fingerprints once a second at best
 
 
 def _substance(content: Json) -> tuple[object, ...]:
@@ -18,7 +20,9 @@ def _substance(content: Json) -> tuple[object, ...]:
 
 
 class Pacer:
-    def __init__(self) -> None:
+    def __init__(self, *, folding: bool) -> None:
+        """A scheduler's cache wants no `folding`: a resync drops what it reserved for unwritten pods."""
+        self._folding = folding
         self._pod_changes: deque[float] = deque(maxlen=_BURST_PODS)
         self._last_write = -_BURST_WINDOW
         self._waiting_since: float | None = None
@@ -30,6 +34,8 @@ class Pacer:
     def due(self, sent: Json | None, wanted: Json, now: float) -> float:
         """When to write `wanted`, given the content last sent."""
         due = now
+        if not self._folding:
+            return due
         if sent and _substance(sent) == _substance(wanted):
             self._waiting_since = self._waiting_since or now
             due = self._waiting_since + _BOOKKEEPING_DELAY
@@ -50,17 +56,22 @@ class Nudges:
 
     Its cache takes in a change only at the resync after a pod was refused, and then does not try that pod
     again. An update of any NRT does make it try. We cannot see its queue, so updates repeat for a while.
+
+    The first ones come close together, so that one falls just after the resync. A pod placed just before a
+    resync would lose its reservation while the NRT does not show it yet.
     """
 
     def __init__(self, resync: float) -> None:
-        self._resync = resync
-        self._until = 0.0
+        first = [periods * resync for periods in _FIRST_NUDGES] if resync else []
+        later = range(1, math.ceil(_NUDGE_FOR / (2 * resync)) + 1) if resync else ()
+        self._delays = [*first, *(first[-1] + 2 * resync * n for n in later)]
+        self._changed = 0.0
         self.due: float | None = None
 
     def changed(self, now: float) -> None:
-        if self._resync:
-            self.due = now + self._resync + _BOOKKEEPING_DELAY
-            self._until = self.due + _NUDGE_FOR
+        self._changed = now
+        self.nudged(now)
 
     def nudged(self, now: float) -> None:
-        self.due = now + 2 * self._resync if now < self._until else None
+        moments = (self._changed + delay for delay in self._delays)
+        self.due = next((moment for moment in moments if moment > now), None)

@@ -40,7 +40,7 @@ class Publisher:
         self._in_doubt: Json | None = None  # the content of a write that got no answer, and may still land
         self._blind = False
         self.current: Json | None = None
-        self.pacer = Pacer()
+        self.pacer = Pacer(folding=not settings.scheduler_cache_resync)
         self.wake = Wakeup()
 
     def see(self, nrt: Json | None, *, relisted: bool) -> None:

@@ -70,6 +70,10 @@ class Settings:
     def check(self) -> None:
         if not self.node_name:
             raise InputError("NODE_NAME is not set", "set it to the Node's name, in a pod from spec.nodeName")
+        if self.scheduler_cache_resync and self.scheduler_cache_resync < 1:
+            raise InputError(
+                "-scheduler-cache-resync is below 1s", "give the scheduler's cacheResyncPeriodSeconds, or 0"
+            )
         if not (self.config_uri or self.kubelet_config_dir or self.topology_manager_policy):
             raise InputError(
                 "the kubelet's configuration has no source",

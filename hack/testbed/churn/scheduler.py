@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,7 +45,7 @@ MODES = (
 
 @dataclass
 class Outcome:
-    rejected: int = 0
+    rejected: list[str] = field(default_factory=list)  # the kubelet's reasons
     never_bound: int = 0
     waits: list[float] = field(default_factory=list)  # per pod, the longest that it waited while it fitted
 
@@ -114,7 +115,7 @@ class _Stream:
             self._delete_half_of_the_finished(jobs)
             busy_at = now if running or upcoming else busy_at
             if len(jobs) == len(self._plan) and (not (waiting or running) or now - busy_at > _PATIENCE):
-                rejected = sum(pods.rejection(pod) is not None for pod in jobs.values())
+                rejected = list(filter(None, map(pods.rejection, jobs.values())))
                 return Outcome(rejected, len(waiting), [self._waits.get(name, 0) for name in jobs])
             time.sleep(0.1)
 
@@ -141,11 +142,10 @@ def table(results: Mapping[str, list[Outcome]]) -> str:
     lines = [f"{'Scheduler':<40} pods  rejected  never bound  waited over 5 s  longest wait while fitting"]
     for name, outcomes in results.items():
         waits = [wait for outcome in outcomes for wait in outcome.waits]
-        rejected, unbound = (
-            sum(getattr(each, key) for each in outcomes) for key in ("rejected", "never_bound")
-        )
-        late = sum(wait > 5 for wait in waits)
+        reasons = Counter(reason for outcome in outcomes for reason in outcome.rejected)
+        unbound, late = sum(outcome.never_bound for outcome in outcomes), sum(wait > 5 for wait in waits)
         lines.append(
-            f"{name:<40} {len(waits):>4} {rejected:>9} {unbound:>12} {late:>16} {max(waits):>25.1f} s"
+            f"{name:<40} {len(waits):>4} {reasons.total():>9} {unbound:>12} {late:>16} {max(waits):>25.1f} s"
         )
+        lines += (f"  {count} rejected with {reason}" for reason, count in reasons.most_common())
     return "\n".join(lines)
