@@ -22,7 +22,7 @@ async def read_all(
     *,
     metadata_only: bool = False,
 ) -> list[T]:
-    """`keep` of each object. Only one page is ever in memory whole, and a terminal sees the count grow."""
+    """`keep` of each object. At most two pages are in memory whole, and a terminal sees the count grow."""
     kept: list[T] = []
     try:
         async for page in client.pages(resource, query, metadata_only=metadata_only):

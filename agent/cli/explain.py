@@ -47,10 +47,11 @@ def command(
         raise InputError("standard input is named twice", "put one of the inputs in a file")
     gc.disable()  # a large cluster is millions of small objects, none of them in cycles
     click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(gc.freeze)  # or exiting would search them all
     workloads = read_workloads(files) if files else []
     fleet = None if nrt is None else read_fleet(nrt)
     if pod or fleet is None:
-        answers = _ask_cluster(pod, namespace, (workloads, fleet, nodes), (kubeconfig, context))
+        answers = _ask_cluster(pod, namespace, workloads, fleet, nodes, kubeconfig, context)
     else:
         answers = _answers(workloads, fleet, nodes)
     if output == "json":
@@ -65,22 +66,24 @@ def command(
 def _ask_cluster(
     pod: str | None,
     namespace: str | None,
-    given: tuple[list[Workload], Fleet | None, tuple[str, ...]],
-    cluster: tuple[str | None, str | None],
+    workloads: list[Workload],
+    saved: Fleet | None,
+    nodes: tuple[str, ...],
+    kubeconfig: str | None,
+    context: str | None,
 ) -> list[Answer]:
     import asyncio
 
     from agent.advice.explain.live import check_room, fetch_fleet, fetch_workloads
     from agent.kube.client import connect
 
-    workloads, saved, nodes = given
     kind, _, name = (pod or "").rpartition("/")
     if pod and (not name or kind.lower() not in ("", "po", "pod", "pods")):
         fix = "give NAME and --namespace, or pipe `kubectl get KIND/NAME -o yaml` into `-f -`"
         raise InputError(f"{pod} does not name a pod", fix)
 
     async def fetch() -> list[Answer]:
-        async with connect(*cluster) as client:
+        async with connect(kubeconfig, context) as client:
             found = await fetch_workloads(client, name, namespace) if pod else workloads
             answers = _answers(found, saved or await fetch_fleet(client, found), nodes)
             return answers if saved else await check_room(client, answers)

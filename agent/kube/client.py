@@ -1,5 +1,6 @@
 """Raw JSON requests to the API server. Every failure leaves here as a Problem."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -60,14 +61,26 @@ class Client:
         """
         query = {"limit": str(_PAGE), **(query or {})}
         wanted = accept("PartialObjectMetadataList", metadata_only=metadata_only)
-        while True:
-            page = await self.request("GET", resource.path(), query, headers={"Accept": wanted}, keep=keep)
-            page["items"] = page.get("items") or []
-            yield page
-            if not (token := page["metadata"].get("continue")):
-                return
-            query.pop("resourceVersion", None)
-            query["continue"] = token
+
+        def ask() -> asyncio.Task[Json]:
+            headers = {"Accept": wanted}
+            return asyncio.create_task(self.request("GET", resource.path(), query, None, headers, keep))
+
+        coming = ask()
+        try:
+            while True:
+                page = await coming
+                page["items"] = page.get("items") or []
+                if token := page["metadata"].get("continue"):
+                    query.pop("resourceVersion", None)
+                    query["continue"] = token
+                    coming = ask()
+                    await asyncio.sleep(0)  # sends it, so that the server works while the caller does
+                yield page
+                if not token:
+                    return
+        finally:
+            coming.cancel()
 
     async def create(self, resource: Resource, body: Json) -> Json:
         return await self.request("POST", resource.path(), _WRITE, body)

@@ -58,6 +58,9 @@ def test_nodes_are_read_for_selectors_and_for_devices_in_no_zone(api, full_node)
     api.client.patch(f"/api/v1/nodes/{full_node.name}/status", status)
     typo = pod("p", Container(other={"nvidia.com/gpus": 1}))
     assert ask(api.kubeconfig, full_node, manifest=typo).group["reason"] == "OutOfnvidia.com/gpus"
+    for pool, reason in (("a", "OutOfnvidia.com/gpus"), ("b", "NodeAffinity")):
+        typo["spec"]["nodeSelector"] = {"pool": pool}
+        assert ask(api.kubeconfig, full_node, manifest=typo).group["reason"] == reason
 
 
 def test_requests_that_no_zone_shows_can_fill_the_node(api, full_node):

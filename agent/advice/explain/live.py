@@ -8,7 +8,7 @@ from dataclasses import replace
 from agent.advice.cluster import read_all, read_nrts, read_pod
 from agent.advice.explain.answer import Answer
 from agent.core.errors import InputError
-from agent.core.fit.judge import Fleet, read_node
+from agent.core.fit.judge import Fleet, NodeFacts, read_node
 from agent.core.fit.room import MOST_NODES, Room, candidates, room_on, within_room
 from agent.core.fit.site import Listing, read_listing
 from agent.core.fit.workloads import Workload, find_workloads
@@ -24,21 +24,53 @@ async def fetch_workloads(client: Client, pod: str, namespace: str | None) -> li
 
 
 async def fetch_fleet(client: Client, workloads: Sequence[Workload]) -> Fleet:
-    fleet = Fleet(dict(await read_nrts(client, _listing)), {})
-    if not fleet.listings:
-        raise InputError("the cluster has no NodeResourceTopology", "install the agent on its nodes")
     devices = {name for workload in workloads for name in workload.requests if is_device(name)}
-    needs_status = not all(map(fleet.lists_everywhere, devices))
-    if needs_status or any(workload.selection.needs_labels for workload in workloads):
+    nodes = _Nodes(client)
+
+    def listing(nrt: Json) -> tuple[str, Listing | str]:
+        try:
+            found = read_listing(nrt)
+        except ValueError as error:
+            return nrt["metadata"]["name"], str(error)
+        if not devices <= found.rows.keys():
+            nodes.want(status=True)
+        return nrt["metadata"]["name"], found
+
+    try:
+        if any(workload.selection.needs_labels for workload in workloads):
+            nodes.want(status=False)
+        if not (listings := dict(await read_nrts(client, listing))):
+            raise InputError("the cluster has no NodeResourceTopology", "install the agent on its nodes")
+        return Fleet(listings, await nodes.reading if nodes.reading else {})
+    finally:
+        nodes.stop()
+
+
+class _Nodes:
+    """Read beside the NRTs, from the moment when they are known to matter."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._with_status = False
+        self.reading: asyncio.Task[dict[str, NodeFacts]] | None = None
+
+    def want(self, *, status: bool) -> None:
+        if not self._with_status:
+            self.stop()
+            self._with_status, self.reading = status, asyncio.create_task(self._read(status))
+
+    def stop(self) -> None:
+        if self.reading and not self.reading.cancel():
+            self.reading.exception()  # or asyncio would print one that no longer matters
+
+    async def _read(self, status: bool) -> dict[str, NodeFacts]:
         with suppress(Forbidden):  # the answer then says what it left out
-            nodes = await read_all(
-                client,
-                NODES,
-                lambda node: (node["metadata"]["name"], read_node(node)),
-                metadata_only=not needs_status,
-            )
-            return Fleet(fleet.listings, dict(nodes))
-    return fleet
+            return dict(await read_all(self._client, NODES, _facts, metadata_only=not status))
+        return {}
+
+
+def _facts(node: Json) -> tuple[str, NodeFacts]:
+    return node["metadata"]["name"], read_node(node)
 
 
 async def check_room(client: Client, answers: list[Answer]) -> list[Answer]:
@@ -59,10 +91,3 @@ async def _room(client: Client, name: str) -> Room | None:
         pods = await read_all(client, PODS, dict, {"fieldSelector": selector, "resourceVersion": "0"})
         return room_on(await client.get(NODES, name), pods)
     return None
-
-
-def _listing(nrt: Json) -> tuple[str, Listing | str]:
-    try:
-        return nrt["metadata"]["name"], read_listing(nrt)
-    except ValueError as error:
-        return nrt["metadata"]["name"], str(error)
