@@ -44,11 +44,7 @@ class Pod:
 def parse_pod(manifest: Json) -> Pod:
     """Read a live pod or a manifest. Raises ValueError on a bad quantity."""
     meta, spec, status = (manifest.get(part) or {} for part in ("metadata", "spec", "status"))
-    specs: list[tuple[Role, Json]] = [
-        ("sidecar" if entry.get("restartPolicy") == "Always" else "init", entry)
-        for entry in spec.get("initContainers") or ()
-    ]
-    specs += [("app", entry) for entry in spec.get("containers") or ()]
+    specs = container_specs(spec)
     amounts = [requests_and_limits(entry) for _, entry in specs]
     # The CPU and memory managers leave pods with pod-level resources alone.
     pinned = not any(requests_and_limits(spec)) and all(
@@ -69,7 +65,7 @@ def parse_pod(manifest: Json) -> Pod:
         ),
         phase=phase,
         admitted="startTime" in status or phase != "Pending",
-        rejected=phase == "Failed" and status.get("message", "").startswith("Pod was rejected"),
+        rejected=phase == "Failed" and (status.get("message") or "").startswith("Pod was rejected"),
         static=bool(static_uid),
         inits_done=frozenset(
             name
@@ -79,6 +75,15 @@ def parse_pod(manifest: Json) -> Pod:
         # A mirror pod can be younger than the static pod behind it.
         last_start=_last_start(status, None if static_uid else meta.get("creationTimestamp")),
     )
+
+
+def container_specs(spec: Json) -> list[tuple[Role, Json]]:
+    """In the order in which the kubelet allocates."""
+    specs: list[tuple[Role, Json]] = [
+        ("sidecar" if entry.get("restartPolicy") == "Always" else "init", entry)
+        for entry in spec.get("initContainers") or ()
+    ]
+    return specs + [("app", entry) for entry in spec.get("containers") or ()]
 
 
 def requests_and_limits(holder: Json) -> tuple[dict[str, Fraction], dict[str, Fraction]]:

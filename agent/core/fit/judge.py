@@ -1,7 +1,7 @@
 """One pod against every node."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -46,14 +46,8 @@ class Fleet:
 
     @cached_property
     def listed_somewhere(self) -> frozenset[str]:
-        return frozenset(name for each in self._usable for name in each.rows)
-
-    def lists_everywhere(self, resource: str) -> bool:
-        return all(resource in each.rows for each in self._usable)
-
-    @property
-    def _usable(self) -> Iterator[Listing]:
-        return (each for each in self.listings.values() if isinstance(each, Listing))
+        usable = (each for each in self.listings.values() if isinstance(each, Listing))
+        return frozenset(name for each in usable for name in each.rows)
 
 
 class Group(NamedTuple):
@@ -62,7 +56,6 @@ class Group(NamedTuple):
 
 
 def judge(workload: Workload, fleet: Fleet) -> list[Group]:
-    """Nodes with the same answer, folded: the pod's own node, those that fit, then the nearest misses."""
     kubelets = _Kubelets(workload)
 
     def on_node(name: str, listing: Listing | str) -> Verdict:
@@ -76,21 +69,23 @@ def judge(workload: Workload, fleet: Fleet) -> list[Group]:
         site = listing.site(workload.ceilings)
         return _with_node_totals(kubelets.verdict(site), workload, listing, site)
 
-    folded: defaultdict[Verdict, list[str]] = defaultdict(list)
-    own = []
-    for name in sorted(filter(fleet.covers, fleet.listings)):
-        listing = fleet.listings[name]
-        if name != workload.bound_to:
-            folded[on_node(name, listing)].append(name)
-        elif not workload.holds_share:
-            own.append(Group(on_node(name, listing), [name]))
+    verdicts = {name: on_node(name, each) for name, each in fleet.listings.items() if fleet.covers(name)}
     if workload.holds_share and fleet.covers(workload.bound_to):
         remark = "the pod is admitted here and holds its share, which the NRT no longer shows as available"
-        own.append(Group(Verdict(True, remarks=(remark,)), [workload.bound_to]))
-    return own + sorted((Group(*each) for each in folded.items()), key=rank)
+        verdicts[workload.bound_to] = Verdict(True, remarks=(remark,))
+    return fold(verdicts, workload.bound_to)
 
 
-def rank(group: Group) -> tuple[bool, bool, float, int]:
+def fold(verdicts: Mapping[str, Verdict], own_node: str) -> list[Group]:
+    """Nodes with the same answer, together: the pod's own node, those that fit, then the nearest misses."""
+    folded: defaultdict[Verdict, list[str]] = defaultdict(list)
+    for name in sorted(verdicts.keys() - {own_node}):
+        folded[verdicts[name]].append(name)
+    own = [Group(verdicts[own_node], [own_node])] if own_node in verdicts else []
+    return own + sorted((Group(*each) for each in folded.items()), key=_rank)
+
+
+def _rank(group: Group) -> tuple[bool, bool, float, int]:
     verdict = group.verdict
     cut = dict(verdict.largest)
     kept = min((cut.get(each.resource, 0) / each.wanted for each in verdict.shortages), default=bool(cut))

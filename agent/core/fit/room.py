@@ -1,11 +1,10 @@
 """What a whole node has left after every pod's request, pinned or not. An NRT does not show that."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from agent.core.fit.judge import Group, out_of, rank
-from agent.core.fit.verdict import Verdict
+from agent.core.fit.judge import Group, fold, out_of
 from agent.core.fit.workloads import Workload, milli_requests
 from agent.core.quantity import parse_quantity
 from agent.core.types import Json
@@ -30,11 +29,8 @@ def candidates(workload: Workload, groups: Iterable[Group]) -> set[str]:
 
 
 def within_room(workload: Workload, groups: list[Group], rooms: Mapping[str, Room]) -> list[Group]:
-    own = [group for group in groups if group.nodes == [workload.bound_to]]
-    folded: defaultdict[Verdict, list[str]] = defaultdict(list)
-    for verdict, names in groups[len(own) :]:
-        for name in names:
-            room = rooms.get(name, {}) if verdict.fits else {}
-            free = {each: room[each] for each in workload.milli if each in room}
-            folded[out_of(verdict, workload, free)].append(name)
-    return own + sorted((Group(verdict, sorted(names)) for verdict, names in folded.items()), key=rank)
+    verdicts = {name: verdict for verdict, names in groups for name in names}
+    for name in candidates(workload, groups) & rooms.keys():
+        free = {each: rooms[name][each] for each in workload.milli if each in rooms[name]}
+        verdicts[name] = out_of(verdicts[name], workload, free)
+    return fold(verdicts, workload.bound_to)

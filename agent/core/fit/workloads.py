@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.core.errors import InputError
 from agent.core.fit.selection import Selection, parse_selection
-from agent.core.pods import Container, parse_pod, peak_wants, requests_and_limits
+from agent.core.pods import Container, container_specs, parse_pod, peak_wants, requests_and_limits
 from agent.core.quantity import CPU, is_device, is_memory, parse_quantity
 from agent.core.types import Json
 
@@ -94,7 +94,7 @@ def _pod_specs(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Jso
 
 
 def _workload(name: str, spec: Json, live: Json) -> Workload:
-    entries = _entries(spec)
+    entries = [entry for _, entry in container_specs(spec)]
     if not spec["containers"] or len(entries) > _MOST_CONTAINERS:
         raise ValueError(f"it must have between 1 and {_MOST_CONTAINERS} containers")
     _check(spec, "the pod")
@@ -103,7 +103,6 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
     status = live.get("status") or {}
     pod = parse_pod({"spec": spec, "status": status})
     node = str(spec.get("nodeName") or "")
-    refused = pod.rejected
     return Workload(
         name=name,
         containers=tuple(Container(str(each.name), each.role, each.wants) for each in pod.containers),
@@ -112,22 +111,16 @@ def _workload(name: str, spec: Json, live: Json) -> Workload:
         selection=parse_selection(spec, "" if live else node),
         claims=bool(spec.get("resourceClaims")),
         bound_to=node if live else "",
-        holds_share=bool(node) and pod.admitted and not (pod.finished or refused),
-        refused_as=str(status.get("reason") or "") if refused else "",
+        holds_share=bool(node) and pod.admitted and not pod.finished,
+        refused_as=str(status.get("reason") or "") if pod.rejected else "",
     )
 
 
-def _entries(spec: Json) -> list[Json]:
-    return [*(spec.get("initContainers") or ()), *(spec["containers"] or ())]
-
-
 def milli_requests(spec: Json) -> dict[str, int]:
-    entries, containers = _entries(spec), parse_pod({"spec": spec}).containers
-
     def milli(holder: Json) -> dict[str, int]:
         return {name: math.ceil(n * 1000) for name, n in requests_and_limits(holder)[0].items()}
 
-    asked = (Container(c.name, c.role, milli(entry)) for c, entry in zip(containers, entries, strict=True))
+    asked = (Container("", role, milli(entry)) for role, entry in container_specs(spec))
     total = peak_wants(asked) | Counter(milli({"resources": {"requests": _pod_level_requests(spec)}}))
     total += Counter(milli({"resources": {"requests": spec.get("overhead")}}))
     return {name: amount for name, amount in total.items() if name != _STORAGE}

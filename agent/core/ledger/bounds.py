@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from agent.core.admission.cpus import MODELLED_OPTIONS, CpuLayout, Place
+from agent.core.admission.cpus import CpuLayout, Place
 from agent.core.admission.hints import Hint
 from agent.core.admission.managers import CpuManager
 from agent.core.allocation import NOTHING, Allocation, ListedPod
@@ -77,7 +77,7 @@ def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | N
 def most_cpus_on_one_node(containers: Sequence[Container], node: Node) -> int:
     """What init containers can leave if all of the pod's CPUs come from a single node."""
     taken = sum(container.wants.get(CPU, 0) for container in containers if container.role == "init")
-    modelled = node.layout.regular and node.policy.cpu_options <= MODELLED_OPTIONS
+    modelled = node.layout.regular and node.cpus_are_modelled
     return min(taken, _leftover_cpus(containers, node.layout)) if modelled else taken
 
 

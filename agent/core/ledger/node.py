@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from agent.core.admission.cpus import CpuLayout
+from agent.core.admission.cpus import MODELLED_OPTIONS, CpuLayout
 from agent.core.admission.hints import Nodes
 from agent.core.admission.managers import NodeState
 from agent.core.allocation import NOTHING, Allocation, combine
@@ -30,6 +30,11 @@ class Node:
         return tuple(
             node.id for node in machine.nodes if node.id in with_memory or node in machine.zone_nodes
         )
+
+    @property
+    def cpus_are_modelled(self) -> bool:
+        """Whether the model knows how each of the CPU manager's options picks ids."""
+        return self.policy.cpu_options <= MODELLED_OPTIONS
 
     def sizes(self, resource: str) -> list[int]:
         return [counts.capacity for (name, _), counts in self._empty.items() if name == resource]

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
+from itertools import dropwhile, pairwise
 
-from agent.core.admission.cpus import MODELLED_OPTIONS
 from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.managers import NodeState
 from agent.core.admission.model import Admission, Placement, admit
@@ -38,7 +38,7 @@ class Replay:
             self._runs = []
         self._home = _home_of_cpus([run for _, run in self._runs], node)
         clear = not blurred or (self._home is not None and self._home not in blurred)
-        self._cpus_known = clear and node.policy.cpu_options <= MODELLED_OPTIONS
+        self._cpus_known = clear and node.cpus_are_modelled
 
     def prediction(self) -> Hold | None:
         """All that the pod is about to hold, if every state gives the same."""
@@ -88,7 +88,7 @@ class Replay:
             ids = {run.spare_cpus for _, run in self._runs}
             if self._cpus_known and len(ids) == 1:
                 return Hold(cpus=ids.pop())
-            if self._home is None or not self._node.policy.cpu_options <= MODELLED_OPTIONS:
+            if self._home is None or not self._node.cpus_are_modelled:
                 return None
             return at_most(CPU, most_cpus_on_one_node(self._containers, self._node), [self._home])
         blocks = {tuple(b for b in run.spare_memory if b.resource == resource) for _, run in self._runs}
@@ -117,9 +117,9 @@ def _home_of_cpus(runs: Sequence[Admission], node: Node) -> int | None:
     homes: set[int] = set()
     for run in runs:
         pinned = [placement for placement in run.placements if placement.cpus]
-        roles = "".join(placement.container.role[0] for placement in pinned)
+        from_first_init = dropwhile("sidecar".__eq__, (placement.container.role for placement in pinned))
         # Whether a sidecar uses up the CPUs that tie the next init container to its node turns on ids.
-        if run.refusal or "si" in roles.lstrip("s"):
+        if run.refusal or ("sidecar", "init") in pairwise(from_first_init):
             return None
         for placement in pinned:
             homes.update(placement.nodes or node.ids, (node.layout.node_of[cpu] for cpu in placement.cpus))
