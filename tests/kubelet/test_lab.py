@@ -75,6 +75,21 @@ def test_pods_and_plugins_survive_a_kubelet_restart(lab):
     assert pods.phase(lab.finish_pod(job)) == "Succeeded"
 
 
+def test_under_policy_none_nothing_shows_where_an_init_containers_device_is(lab):
+    """The same pod on the same empty node gives the same List, but holds a GPU in either zone."""
+    lab.reset(KubeletSpec("none"))
+    listings, outcomes = [], set()
+    while len(outcomes) < 2 and len(listings) < 40:
+        running = lab.run_pod(pod("p", Container(), init=[Container(gpus=1)], guaranteed=False))
+        lab.wait_for_phase(running, "Running")
+        listings.append(lab.listed())
+        outcomes.add(tuple(free(lab, GPU_RESOURCE)))
+        lab.delete_pod(running, force=True)
+        wait_for(lambda: not lab.listed(), "the pod to leave List")
+    assert outcomes == {(3, 4), (4, 3)}
+    assert listings == [listings[0]] * len(listings)
+
+
 def test_the_kubelet_can_be_reconfigured(lab):
     gates = {"KubeletPodResourcesListUseActivePods": False}
     lab.reset(KubeletSpec("restricted", "pod", cpu_manager=False, memory_manager=False, feature_gates=gates))

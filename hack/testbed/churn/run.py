@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import count
 
 from testbed.churn.plan import SINGLE, Setup
-from testbed.churn.score import Tally, differences, memory_groups, verdict
+from testbed.churn.score import Tally, devices_aside, differences, memory_groups, verdict
 from testbed.churn.workload import probe_pod, probe_wants, random_pod
 from testbed.client import Json
 from testbed.crds import NRTS
@@ -161,6 +161,7 @@ class Churn:
         self.tally.update(
             ["states", verdict(found), f"List {verdict(differences(self._by_list(), real, groups))}"]
         )
+        self.tally["exact, devices aside"] += not devices_aside(found)
         if verdict(found) == "too free" or (self._verbose and found and found != self._last_gaps):
             self._report(f"{verdict(found)} after {operation}", found)
         self._last_gaps = found

@@ -1,11 +1,13 @@
 """Comparing what is published with what is true, and the table that comes of it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import Literal
 
 from testbed.churn.plan import SINGLE, Setup
 from testbed.client import Json
+from testbed.lab.spec import POLICIES
 from testbed.lab.truth import MEMORY_CHECKPOINT, Free
 
 Verdict = Literal["exact", "too full", "too free"]
@@ -34,17 +36,21 @@ def verdict(gaps: Mapping[str, int]) -> Verdict:
     return "exact" if not gaps else "too free" if max(gaps.values()) > 0 else "too full"
 
 
+def devices_aside(gaps: Mapping[str, int]) -> dict[str, int]:
+    return {where: gap for where, gap in gaps.items() if "/" not in where}
+
+
 def table(results: Mapping[Setup, Tally]) -> str:
-    groups = {
-        f"{SINGLE}": lambda setup: setup.policy == SINGLE and setup.init,
+    groups: dict[str, Callable[[Setup], bool]] = {
+        **{policy: partial(_has_init_under, policy) for policy in POLICIES},
         f"{SINGLE}, no init containers": lambda setup: setup.policy == SINGLE and not setup.init,
         "other policies": lambda setup: setup.policy != SINGLE and setup.init,
         "other policies, no init containers": lambda setup: setup.policy != SINGLE and not setup.init,
     }
     rows = {str(setup): tally for setup, tally in results.items()}
     for name, chosen in groups.items():
-        rows[f"ALL {name}"] = sum((tally for setup, tally in results.items() if chosen(setup)), Tally())  # type: ignore[no-untyped-call]
-    lines = [f"{'':<78} states   exact  too free   List only: exact  too free"]
+        rows[f"ALL {name}"] = sum((tally for setup, tally in results.items() if chosen(setup)), Tally())
+    lines = [f"{'':<78} states   exact  devices aside  too free   List only: exact  too free"]
     lines += [_row(name, tally) for name, tally in rows.items() if tally["states"]]
     total = sum(results.values(), Tally())
     return "\n".join(
@@ -59,11 +65,17 @@ def table(results: Mapping[Setup, Tally]) -> str:
     )
 
 
+def _has_init_under(policy: str, setup: Setup) -> bool:
+    return setup.policy == policy and setup.init
+
+
 def _row(name: str, tally: Tally) -> str:
     def share(key: str) -> str:
         return f"{100 * tally[key] / tally['states']:.1f}%"
 
-    ours = f"{tally['states']:>6} {share('exact'):>7} {tally['too free']:>9}"
+    ours = (
+        f"{tally['states']:>6} {share('exact'):>7} {share('exact, devices aside'):>14} {tally['too free']:>9}"
+    )
     return f"{name:<78} {ours} {share('List exact'):>18} {share('List too free'):>9}"
 
 
