@@ -1,6 +1,7 @@
 """`hack/churn`."""
 
 import sys
+import traceback
 from concurrent.futures import Executor, ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -73,10 +74,13 @@ def _churn(pool: Executor, seed: int, operations: int, restarts: int, only: str,
     }
     results = {}
     for setup, run in runs.items():
-        results[setup] = run.result()
-        print(f"done: {setup}", file=sys.stderr, flush=True)
+        if error := run.exception():  # the others' figures took long, and still stand
+            print(f"FAILED: {setup}", *traceback.format_exception(error), sep="\n", file=sys.stderr)
+        else:
+            results[setup] = run.result()
+            print(f"done: {setup}", file=sys.stderr, flush=True)
     print(score.table(results), flush=True)
-    return all(map(score.is_safe, results.values()))
+    return len(results) == len(plan) and all(map(score.is_safe, results.values()))
 
 
 if __name__ == "__main__":
