@@ -69,7 +69,7 @@ def _bound(containers: Sequence[Container], resource: str, listed: ListedPod | N
     elif is_memory(resource) and not together:
         # Memory is reused only by a container that gets the very same nodes.
         amount = max(inits) if node.policy.topology == "single-numa-node" else sum(inits)
-    nodes = _shown_on(containers, resource, listed, node) if together and listed else set()
+    nodes = shown_on(containers, resource, listed, node) if listed else set()
     hold = at_most(resource, amount, nodes or node.ids)
     return replace(hold, doubt=frozenset()) if is_device(resource) and len(hold.amounts) == 1 else hold
 
@@ -121,7 +121,10 @@ def stays_on_one_node(containers: Sequence[Container], resource: str, node: Node
     return node.policy.topology == "single-numa-node"
 
 
-def _shown_on(containers: Sequence[Container], resource: str, listed: ListedPod, node: Node) -> set[int]:
+def shown_on(containers: Sequence[Container], resource: str, listed: ListedPod, node: Node) -> set[int]:
+    """Where List alone proves the leftover of `resource` to be, if it does."""
+    if not stays_on_one_node(containers, resource, node):
+        return set()
     if node.policy.scope == "pod":
         return {where for _, where in amounts_of(listed.total, node.layout.node_of)}
     return nodes_tied_to(containers, last_init(containers, resource), listed, node)

@@ -18,7 +18,7 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node, le
     arrived = account.arrived or 0
     sure = [other for other in others if other.unsure_until <= arrived]
     unsure = [other for other in others if other.unsure_until > arrived]
-    states = []
+    spans = []
     for count in range(len(unsure) + 1 if len(unsure) <= _MOST_UNSURE else 0):
         for present in combinations(unsure, count):
             accounts = [*sure, *present]
@@ -26,13 +26,11 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node, le
             most = add_holds(other.charge(node.supply.allocatable) for other in accounts)
             # Bounds may overstate, and an init container's memory is returned before the API says so.
             least = add_holds(_certain(other) for other in accounts if other.hold or other.retaken)
-            states += [
-                node.state(listed, add_holds((hold, leaked)))
-                for hold in ([most] if most == least else [most, least])
-            ]
+            holds = [most] if most == least else [most, least]
+            spans.append([node.state(listed, add_holds((hold, leaked))) for hold in holds])
     guesses = (other.hold for other in others if CPU in other.hold.doubt)
     blurred = {where for hold in guesses for name, where in hold.amounts if name == CPU}
-    return Replay(account.containers, node, states, blurred)
+    return Replay(account.containers, node, spans, blurred)
 
 
 def _certain(account: Account) -> Hold:

@@ -51,6 +51,11 @@ class Node:
             # CPUs charged without ids come off the top, where they disturb the model's picks least.
             unheld = sorted((cpus & self.supply.allocatable.cpus) - held.cpus)
             free_cpus.update(unheld[: counts[CPU, node].available])
+        # Memory that is only bounded may span any set of nodes, which then takes no other.
+        may_span = hidden.doubt if self.policy.topology != "single-numa-node" else ()
+        groups: dict[int, Nodes] = {
+            node: () if name in may_span else (node,) for name, node in hidden.amounts if is_memory(name)
+        }
         return NodeState(
             nodes=self.ids,
             layout=self.layout,
@@ -58,5 +63,5 @@ class Node:
             size={slot: c.allocatable if is_memory(slot[0]) else c.capacity for slot, c in counts.items()},
             free={slot: c.available for slot, c in counts.items()},
             distances={a.id: {b: a.distance_to(b) for b in self.ids} for a in self.supply.machine.nodes},
-            memory_groups={node: block.nodes for block in held.memory for node in block.nodes},
+            memory_groups=groups | {node: block.nodes for block in held.memory for node in block.nodes},
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
-from itertools import dropwhile, pairwise
+from itertools import chain, dropwhile, pairwise
 
 from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.managers import NodeState
@@ -15,9 +15,11 @@ from agent.core.ledger.bounds import (
     leftover,
     most_cpus_on_one_node,
     nodes_tied_to,
+    shown_on,
 )
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most
 from agent.core.ledger.node import Node
+from agent.core.ledger.undecided import undecided
 from agent.core.pods import Container
 from agent.core.quantity import CPU, is_device, is_memory
 from agent.core.zones import Slot
@@ -27,28 +29,38 @@ class Replay:
     """One pod's admission from each state that the node may have been in."""
 
     def __init__(
-        self, containers: Sequence[Container], node: Node, states: Sequence[NodeState], blurred: Set[int]
+        self,
+        containers: Sequence[Container],
+        node: Node,
+        spans: Sequence[Sequence[NodeState]],
+        blurred: Set[int],
     ) -> None:
-        """`blurred` has the nodes on which other pods hide CPUs whose ids are not known."""
+        """A span is one state, or the fullest and the emptiest where others' holds are only bounded.
+
+        `blurred` has the nodes on which other pods hide CPUs whose ids are not known.
+        """
         self._containers = containers
         self._node = node
         try:
-            self._runs = [(state, admit(containers, state, node.policy)) for state in states]
+            runs = [[admit(containers, state, node.policy) for state in span] for span in spans]
         except TooManyNodes:
-            self._runs = []
-        self._home = _home_of_cpus([run for _, run in self._runs], node)
+            runs = []
+        self._runs = list(chain(*runs))
+        self._states = list(chain(*spans))
+        self._undecided = {name for ends in runs for name in undecided(containers, ends, node.policy)}
+        self._home = _home_of_cpus(self._runs, node)
         clear = not blurred or (self._home is not None and self._home not in blurred)
         self._cpus_known = clear and node.cpus_are_modelled
 
     def prediction(self) -> Hold | None:
         """All that the pod is about to hold, if every state gives the same."""
-        outcomes = [_everything(run) for _, run in self._runs]
-        sure = self._cpus_known and all(not (run.refusal or run.arbitrary) for _, run in self._runs)
+        outcomes = [_everything(run) for run in self._runs]
+        sure = self._cpus_known and all(not (run.refusal or run.arbitrary) for run in self._runs)
         return outcomes[0] if sure and outcomes and all(other == outcomes[0] for other in outcomes) else None
 
     def confirm(self, listed: ListedPod) -> bool:
         """Drop the states that would have given something other than List shows. True if any is left."""
-        self._runs = [(state, run) for state, run in self._runs if self._agrees(run, listed)]
+        self._runs = [run for run in self._runs if self._agrees(run, listed)]
         return bool(self._runs)
 
     def hidden(self, listed: ListedPod, *, beyond_doubt: bool) -> Hold:
@@ -56,13 +68,19 @@ class Replay:
         bound = bound_hidden(self._containers, listed, self._node)
         found = {}
         for resource in init_resources(self._containers) if self._runs else ():
-            # Every container of a pinned pod has memory, so List always shows some.
-            tied = nodes_tied_to(self._containers, last_init(self._containers, resource), listed, self._node)
-            if beyond_doubt or is_memory(resource) or tied:
+            if self._believed(resource, listed, beyond_doubt=beyond_doubt):
                 hold = self._spare(resource, listed)
                 if hold is not None:
                     found[resource] = hold
         return add_holds([bound.without(set(found)), *found.values()])
+
+    def _believed(self, resource: str, listed: ListedPod, *, beyond_doubt: bool) -> bool:
+        containers, node = self._containers, self._node
+        if resource in self._undecided and not shown_on(containers, resource, listed, node):
+            return False
+        tied = nodes_tied_to(containers, last_init(containers, resource), listed, node)
+        # Every container of a pinned pod has memory, so List always shows some.
+        return beyond_doubt or is_memory(resource) or bool(tied)
 
     def _agrees(self, run: Admission, listed: ListedPod) -> bool:
         return not run.refusal and all(
@@ -85,13 +103,13 @@ class Replay:
         if is_device(resource):
             return self._spare_devices(resource, listed)
         if resource == CPU:
-            ids = {run.spare_cpus for _, run in self._runs}
+            ids = {run.spare_cpus for run in self._runs}
             if self._cpus_known and len(ids) == 1:
                 return Hold(cpus=ids.pop())
             if self._home is None or not self._node.cpus_are_modelled:
                 return None
             return at_most(CPU, most_cpus_on_one_node(self._containers, self._node), [self._home])
-        blocks = {tuple(b for b in run.spare_memory if b.resource == resource) for _, run in self._runs}
+        blocks = {tuple(b for b in run.spare_memory if b.resource == resource) for run in self._runs}
         return Hold(memory=blocks.pop()) if len(blocks) == 1 else None
 
     def _spare_devices(self, resource: str, listed: ListedPod) -> Hold:
@@ -99,10 +117,11 @@ class Replay:
         count = leftover(self._containers, resource)
         shown = amounts_of(listed.total, {})
         most: Counter[Slot] = Counter()
-        for state, run in self._runs:
+        for run in self._runs:
             if resource in run.arbitrary:
-                slots = [(resource, node) for node in run.arbitrary[resource]]
-                most |= Counter({slot: min(count, state.free[slot] - shown[slot]) for slot in slots})
+                for slot in ((resource, node) for node in run.arbitrary[resource]):
+                    free = max(state.free[slot] for state in self._states)
+                    most |= Counter({slot: min(count, free - shown[slot])})
             else:
                 most |= Counter(_only(Counter(run.spare_devices), {resource}))
         doubt = frozenset({resource} if most.total() > count else ())

@@ -1,0 +1,100 @@
+"""Hidden holds where other pods' are only bounded. The admission model stands in for the kubelet."""
+
+import random
+from itertools import product
+
+import pytest
+
+from agent.core.policy import Policy
+from testbed.churn.score import verdict
+from testbed.hardware import GIB, HostSpec
+from testbed.lab.pods import Container
+from tests.core.model_kubelet import ModelKubelet
+from tests.core.support import node_of, pod_of
+
+STEPS = 400
+POLICIES = ["single-numa-node", "restricted", "best-effort", "none"]
+
+
+def kubelet_of(policy, scope="container", zones=2, seed=0):
+    """Zones are small, so that every resource decides some placements."""
+    host = HostSpec(node_ids=tuple(range(zones)), cores_per_node=12, memory_per_node=32 * GIB)
+    return ModelKubelet(node_of(host, Policy(policy, scope)), random.Random(f"{policy} {scope} {seed}"))
+
+
+def test_a_bound_on_one_node_leaves_replays_on_another_exact():
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(pod_of("old", Container(cpu=17), init=[Container(cpu=19)]), watched=False)
+    kubelet.add(pod_of("new", Container(cpu=6), init=[Container(cpu=7)]))
+    assert kubelet.bench.free("cpu")[1] == 17
+    assert "cpu on 1" not in kubelet.gaps()
+
+
+def test_under_best_effort_a_bound_does_not_spread_to_every_node():
+    kubelet = kubelet_of("best-effort")
+    kubelet.add(pod_of("old", Container(cpu=2), init=[Container(cpu=2)]), watched=False)
+    before = kubelet.bench.free("cpu")
+    kubelet.add(pod_of("new", Container(cpu=2), init=[Container(cpu=8)]))
+    assert kubelet.bench.free("cpu") == [before[0] - 8, before[1]]
+
+
+def test_a_replay_is_not_believed_where_another_pods_bound_decides_the_zone():
+    """At its emptiest the node gives zone 0, and at its fullest it refuses. The truth is neither."""
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(pod_of("old", Container(), init=[Container(gpus=1)], guaranteed=False), watched=False)
+    kubelet.add(pod_of("proves-the-model", Container(cpu=2)))
+    kubelet.add(pod_of("new", Container(), init=[Container(gpus=4)], guaranteed=False))
+    assert kubelet.bench.free()[1] == 0
+
+
+def random_pod(name, rng):
+    def containers(most, **options):
+        return [
+            Container(
+                cpu=rng.choice([*range(1, 10), "500m", "500m", 26]),
+                memory=f"{rng.choice([1, 1, 2, 4, 8, 16, 30])}Gi",
+                gpus=rng.choice([0, 0, 0, 0, 1, 1, 2, 3, 5]),
+                **options,
+            )
+            for _ in range(rng.randint(0, most))
+        ]
+
+    init = containers(2) + containers(rng.randint(0, 1), sidecar=True)
+    rng.shuffle(init)
+    return pod_of(name, *containers(2) or [Container(cpu=1)], init=init, guaranteed=rng.random() < 0.85)
+
+
+def take_a_step(kubelet, name):
+    rng, pods = kubelet.rng, kubelet.pods
+    if rng.random() < 0.07 * len(pods):
+        kubelet.delete(rng.choice(sorted(pods)))
+    elif rng.random() < 0.05:
+        kubelet.restart_agent(remembering=rng.random() < 0.5)
+    elif rng.random() < 0.1 and pods:
+        kubelet.start(rng.choice(sorted(pods)))
+    else:
+        kubelet.add(pod := random_pod(name, rng), watched=rng.random() < 0.85)
+        if pod.key in pods and rng.random() < 0.6:
+            kubelet.start(pod.key)
+
+
+# Rare turns: nothing listed in pod scope; a sidecar's random GPUs steer an init container; the fullest
+# state alone agrees with List; bounded memory keeps a node out of a set.
+RARE = [
+    ("single-numa-node", "pod", 4, 14),
+    ("best-effort", "container", 4, 41),
+    ("none", "container", 4, 87),
+    ("none", "pod", 4, 85),
+]
+
+
+@pytest.mark.parametrize(
+    ("policy", "scope", "zones", "seed"), [*product(POLICIES, ["container", "pod"], [2, 4], [0]), *RARE]
+)
+def test_never_too_free(policy, scope, zones, seed):
+    kubelet, verdicts = kubelet_of(policy, scope, zones, seed), set()
+    for step in range(STEPS):
+        take_a_step(kubelet, f"p{step}")
+        verdicts.add(verdict(gaps := kubelet.gaps()))
+        assert "too free" not in verdicts, (step, gaps)
+    assert verdicts == {"exact", "too full"}
