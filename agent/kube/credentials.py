@@ -54,13 +54,21 @@ def _from_service_account() -> Credentials:
         ) from error
 
 
+def _any_exists(paths: str) -> bool:
+    # Path.exists raises where a folder may not be searched.
+    return any(os.path.exists(os.path.expanduser(each)) for each in paths.split(os.pathsep))  # noqa: PTH110, PTH111
+
+
 async def _from_kubeconfig(path: str, context: str | None) -> Credentials:
+    fix = "pass a working file with --kubeconfig, or set KUBECONFIG"
+    if not _any_exists(path):
+        raise InputError(f"there is no kubeconfig at {path}", fix)
+
     import yaml
     from kubernetes.aio.client import Configuration
     from kubernetes.aio.config import ConfigException, load_kube_config
 
     config = Configuration()
-    fix = "pass a working file with --kubeconfig, or set KUBECONFIG"
     try:
         loader = await load_kube_config(path, context, config, persist_config=False)
         tls = trusting(config.ssl_ca_cert)

@@ -88,6 +88,14 @@ def test_no_answer_is_not_taken_for_fitting_nowhere(api, node):
     assert_error(ask(api.kubeconfig, node, manifest=pod("p")), "CRD")
 
 
+def test_a_missing_kubeconfig_is_named_in_one_line(api, full_node, tmp_path):
+    command = [SCRIPTS / "topology-agent", "doctor", "--kubeconfig", tmp_path / "absent"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, f"no kubeconfig at {tmp_path}/absent; fix:" in line) == (2, True)
+    assert ask(f"{tmp_path}/absent:{api.kubeconfig}", full_node, "holder").status == 0
+
+
 def test_a_read_of_several_pages_shows_progress_on_a_terminal_only(api, full_node, monkeypatch):
     api.client.create(NRTS, nrt(f"{full_node.name}-twin"))
     monkeypatch.setattr("agent.kube.client._PAGE", 1)
