@@ -36,6 +36,7 @@ class Supply:
     allocatable: Allocation
     vanished: frozenset[str] = frozenset()  # device resources seen before; they stay listed at zero
     unhealthy: frozenset[Device] = frozenset()  # they count towards capacity only
+    unseen: tuple[str, ...] = ()  # the resource of each further device that the Node's capacity counts
 
     @cached_property
     def device_resources(self) -> frozenset[str]:
@@ -78,6 +79,12 @@ def find_unhealthy(before: Supply, now: Allocation, capacity: Mapping[str, int])
     return frozenset(
         device for device in missing if totals[device.resource] <= capacity.get(device.resource, 0)
     )
+
+
+def find_unseen(seen: frozenset[Device], capacity: Mapping[str, int]) -> tuple[str, ...]:
+    """Devices that failed before this process started. The socket gives neither their ids nor their nodes."""
+    totals = Counter(resource for resource, _ in {device[:2] for device in seen})
+    return tuple(name for name in sorted(capacity) for _ in range(min(capacity[name] - totals[name], 4096)))
 
 
 def count_resources(supply: Supply, held: Allocation, charged: Amounts) -> dict[Slot, Counts]:

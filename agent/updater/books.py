@@ -14,7 +14,7 @@ from agent.core.ledger.ledger import Ledger
 from agent.core.ledger.node import Node
 from agent.core.quantity import CPU, MEMORY, is_device, parse_count
 from agent.core.types import Json
-from agent.core.zones import Supply, Zone, build_zones, find_unhealthy
+from agent.core.zones import Supply, Zone, build_zones, find_unhealthy, find_unseen
 from agent.updater.cluster import Cluster
 from agent.updater.host import Host
 from agent.updater.policy_source import PolicySource
@@ -84,11 +84,10 @@ class Books:
             cpu_manager="static" if allocatable.cpus else "none",
             memory_manager="Static" if allocatable.memory else "None",
         )
-        before = self.ledger.node
-        unhealthy = (
-            find_unhealthy(before.supply, allocatable, self._reported("capacity")) if before else frozenset()
-        )
-        supply = Supply(self._host.machine, allocatable, self._devices, unhealthy)
+        before, capacity = self.ledger.node, self._reported("capacity")
+        unhealthy = find_unhealthy(before.supply, allocatable, capacity) if before else frozenset()
+        unseen = find_unseen(allocatable.devices | unhealthy, capacity)
+        supply = Supply(self._host.machine, allocatable, self._devices, unhealthy, unseen)
         self.ledger.see_node(Node(supply, policy))
         assert self.ledger.node
         self._devices, self._managed = (

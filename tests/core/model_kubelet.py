@@ -19,10 +19,11 @@ class ModelKubelet:
 
     def __init__(self, node, rng):
         self.node, self.rng = node, rng
+        self._healthy = node
         self.bench = Bench(node)
         self.pods = {}
         self._listed = {}
-        self._hidden = {}
+        self.hidden = {}
 
     def add(self, pod, *, watched=True):
         """Unless `watched`, the ledger first hears of it once it runs."""
@@ -45,22 +46,40 @@ class ModelKubelet:
             if each.container.role != "init"
         }
         self._listed[pod.key] = ListedPod(shown, combine(shown.values()))
-        self._hidden[pod.key] = Allocation(run.spare_cpus, devices(run.spare_devices), run.spare_memory)
+        self.hidden[pod.key] = Allocation(run.spare_cpus, devices(run.spare_devices), run.spare_memory)
         if watched:
             self.bench.see(pod)
         self._report(replace(pod, admitted=True))
 
     def start(self, key):
         """Its init containers end."""
-        self._hidden[key] = replace(self._hidden[key], memory=())
+        self.hidden[key] = replace(self.hidden[key], memory=())
         self._report(replace(self.pods[key], phase="Running"))
 
     def delete(self, key):
-        del self._listed[key], self._hidden[key]
+        del self._listed[key], self.hidden[key]
         self.bench.delete(self.pods.pop(key))
         self._scan()
 
+    def change_health(self, device=None):
+        """One device fails, or the failed one recovers."""
+        allocatable = self._healthy.supply.allocatable
+        failed = (
+            {device or self.rng.choice(sorted(allocatable.devices))} if self.node == self._healthy else set()
+        )
+        supply = replace(
+            self._healthy.supply,
+            allocatable=replace(allocatable, devices=allocatable.devices - failed),
+            unhealthy=frozenset(failed),
+        )
+        self.node = replace(self.node, supply=supply) if failed else self._healthy
+        self.bench.ledger.see_node(self.node)
+        self._scan()
+
     def restart_agent(self, *, remembering):
+        supply = self.node.supply
+        unseen = supply.unseen + tuple(device.resource for device in supply.unhealthy)
+        self.node = replace(self.node, supply=replace(supply, unhealthy=frozenset(), unseen=unseen))
         self.bench = Bench(self.node, self.bench.ledger.holds_to_save() if remembering else None)
         for pod in self.pods.values():
             self.bench.see(pod)
@@ -74,7 +93,7 @@ class ModelKubelet:
         return differences(_by_node(self.bench.ledger.counts()), _by_node(truth), groups)
 
     def _held(self):
-        return combine([*(entry.total for entry in self._listed.values()), *self._hidden.values()])
+        return combine([*(entry.total for entry in self._listed.values()), *self.hidden.values()])
 
     def _report(self, pod):
         self.pods[pod.key] = pod

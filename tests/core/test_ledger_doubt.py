@@ -5,12 +5,13 @@ from itertools import product
 
 import pytest
 
+from agent.core.allocation import Device
 from agent.core.policy import Policy
 from testbed.churn.score import verdict
 from testbed.hardware import GIB, HostSpec
 from testbed.lab.pods import Container
 from tests.core.model_kubelet import ModelKubelet
-from tests.core.support import node_of, pod_of
+from tests.core.support import GPU, node_of, pod_of
 
 STEPS = 400
 POLICIES = ["single-numa-node", "restricted", "best-effort", "none"]
@@ -47,6 +48,28 @@ def test_a_replay_is_not_believed_where_another_pods_bound_decides_the_zone():
     assert kubelet.bench.free()[1] == 0
 
 
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("gpu", range(4))
+def test_a_device_that_fails_may_be_a_hidden_one(gpu, restart):
+    """If it is, zone 0 has room for the second pod. If not, that goes to zone 1."""
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(pod_of("old", Container(), init=[Container(gpus=2)]))
+    kubelet.change_health(Device(GPU, f"GPU-{gpu}", 0))
+    if restart:
+        kubelet.restart_agent(remembering=True)
+    kubelet.add(pod_of("new", Container(), init=[Container(cpu="500m", gpus=2)]))
+    assert verdict(kubelet.gaps()) != "too free"
+
+
+def test_a_failed_device_that_must_be_hidden_is_counted_once():
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(hider := pod_of("hider", Container(), init=[Container(gpus=3)]))
+    kubelet.add(other := pod_of("other", Container(gpus=1)))
+    kubelet.change_health(*sorted(kubelet.hidden[hider.key].devices)[:1])
+    kubelet.delete(other.key)
+    assert (kubelet.bench.free(), kubelet.gaps()) == ([1, 4], {})
+
+
 def random_pod(name, rng):
     def containers(most, **options):
         return [
@@ -64,12 +87,14 @@ def random_pod(name, rng):
     return pod_of(name, *containers(2) or [Container(cpu=1)], init=init, guaranteed=rng.random() < 0.85)
 
 
-def take_a_step(kubelet, name):
+def take_a_step(kubelet, name, *, failing=False):
     rng, pods = kubelet.rng, kubelet.pods
     if rng.random() < 0.07 * len(pods):
         kubelet.delete(rng.choice(sorted(pods)))
     elif rng.random() < 0.05:
         kubelet.restart_agent(remembering=rng.random() < 0.5)
+    elif failing and rng.random() < 0.1:
+        kubelet.change_health()
     elif rng.random() < 0.1 and pods:
         kubelet.start(rng.choice(sorted(pods)))
     else:
@@ -79,22 +104,24 @@ def take_a_step(kubelet, name):
 
 
 # Rare turns: nothing listed in pod scope; a sidecar's random GPUs steer an init container; the fullest
-# state alone agrees with List; bounded memory keeps a node out of a set.
+# state alone agrees with List; bounded memory keeps a node out of a set; a compromise looks like a choice.
 RARE = [
-    ("single-numa-node", "pod", 4, 14),
-    ("best-effort", "container", 4, 41),
-    ("none", "container", 4, 87),
-    ("none", "pod", 4, 85),
+    ("single-numa-node", "pod", 4, 14, False),
+    ("best-effort", "container", 4, 41, False),
+    ("none", "container", 4, 87, False),
+    ("none", "pod", 4, 85, False),
+    ("best-effort", "container", 4, 46, True),
 ]
 
 
 @pytest.mark.parametrize(
-    ("policy", "scope", "zones", "seed"), [*product(POLICIES, ["container", "pod"], [2, 4], [0]), *RARE]
+    ("policy", "scope", "zones", "seed", "failing"),
+    [*product(POLICIES, ["container", "pod"], [2, 4], [0], [False, True]), *RARE],
 )
-def test_never_too_free(policy, scope, zones, seed):
+def test_never_too_free(policy, scope, zones, seed, failing):
     kubelet, verdicts = kubelet_of(policy, scope, zones, seed), set()
     for step in range(STEPS):
-        take_a_step(kubelet, f"p{step}")
+        take_a_step(kubelet, f"p{step}", failing=failing)
         verdicts.add(verdict(gaps := kubelet.gaps()))
         assert "too free" not in verdicts, (step, gaps)
     assert verdicts == {"exact", "too full"}

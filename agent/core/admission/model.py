@@ -21,6 +21,7 @@ class Placement:
     cpus: frozenset[int]
     devices: Amounts
     memory: tuple[MemoryBlock, ...]
+    compromise: bool  # under best-effort, no narrowest set of nodes had room for it
 
 
 class Refusal(NamedTuple):
@@ -114,4 +115,6 @@ class _Run:
             lacking = {name: wants[name] for name in short.args}
             raise _Refused(Refusal("UnexpectedAdmissionError", container.name, lacking)) from None
         blocks = tuple(sorted(MemoryBlock(name, nodes, size) for name, size in memory.items()))
-        return Placement(container, hint.nodes, cpus, devices, blocks)
+        return Placement(
+            container, hint.nodes, cpus, devices, blocks, bool(hint.nodes) and not hint.preferred
+        )

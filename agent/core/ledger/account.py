@@ -24,7 +24,7 @@ class Account:
     followed: bool = True  # we saw every change on the node while it was being admitted
     shadowed: bool = False  # List may still show an earlier pod of the same name
     unsure_until: float = 0  # a pod admitted before this time may or may not have found it there
-    ruled_out: frozenset[Device] = frozenset()  # listed during its life, so not among its hidden devices
+    ruled_out: frozenset[Device] = frozenset()  # not its hidden ones: listed in its life, or failed before
 
     def charge(self, allocatable: Allocation) -> Hold:
         """All that List does not show of it. A guess is cut down to the devices that it can still hide."""

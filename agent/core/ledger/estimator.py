@@ -52,7 +52,9 @@ class Estimator:
                 account.retaken, account.retaken_for = saved.retaken, account.pod.inits_done
         elif account.pending and account.arrived is not None:
             hold = self._replay(account, entry, node, list(others))
-        account.listed, account.partial, account.ruled_out = entry, NOTHING, frozenset()
+        just_admitted = account.pending and account.arrived is not None and account.followed
+        account.ruled_out = node.supply.unhealthy if just_admitted else frozenset()
+        account.listed, account.partial = entry, NOTHING
         account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
         self.see_status(account, account.pod, node)
 

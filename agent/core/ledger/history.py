@@ -1,6 +1,8 @@
 """The states that the node may have been in when the kubelet admitted a pod."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from agent.core.allocation import combine
@@ -9,6 +11,7 @@ from agent.core.ledger.hold import Hold, add_holds
 from agent.core.ledger.node import Node
 from agent.core.ledger.replay import Replay
 from agent.core.quantity import CPU
+from agent.core.zones import Supply
 
 _MOST_UNSURE = 3  # each doubles the work
 
@@ -25,7 +28,9 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node, le
             listed = combine(other.shown for other in accounts)
             most = add_holds(other.charge(node.supply.allocatable) for other in accounts)
             # Bounds may overstate, and an init container's memory is returned before the API says so.
-            least = add_holds(_certain(other) for other in accounts if other.hold or other.retaken)
+            least = add_holds(
+                _certain(other, node.supply) for other in accounts if other.hold or other.retaken
+            )
             holds = [most] if most == least else [most, least]
             spans.append([node.state(listed, add_holds((hold, leaked))) for hold in holds])
     guesses = (other.hold for other in others if CPU in other.hold.doubt)
@@ -33,7 +38,12 @@ def replay_admission(account: Account, others: Sequence[Account], node: Node, le
     return Replay(account.containers, node, spans, blurred)
 
 
-def _certain(account: Account) -> Hold:
+def _certain(account: Account, supply: Supply) -> Hold:
     hold = account.hold.without(account.hold.doubt)
     retaken = account.retaken.without(account.retaken.doubt)
-    return add_holds((hold.without_memory() if account.listed else hold, retaken))
+    if not account.listed:
+        return add_holds((hold, retaken))
+    # A hidden device that has failed takes nothing from the healthy ones.
+    failed = Counter((device.resource, device.node) for device in supply.unhealthy - account.ruled_out)
+    amounts = {slot: n - failed[slot] - supply.unseen.count(slot[0]) for slot, n in hold.amounts.items()}
+    return add_holds((replace(hold, amounts=+Counter(amounts)).without_memory(), retaken))

@@ -124,7 +124,7 @@ class Ledger:
                 account.partial = entry.total
                 self.estimator.charge_pending(account, self.node)
         self._forget_departed(listing, now)
-        self._rule_out_listed(listing)
+        self._rule_out_listed(listing, {account for account in complete if account.arrived is not None})
 
     @property
     def unsettled(self) -> bool:
@@ -212,10 +212,15 @@ class Ledger:
                 self._unowned.setdefault(key, Account(unsure_until=now)).listed = entry
         self._finished = {key: in_api for key, in_api in self._finished.items() if in_api or key in listing}
 
-    def _rule_out_listed(self, listing: Mapping[PodKey, ListedPod]) -> None:
-        """The kubelet gives no device to two pods, so each one that List shows narrows the guesses."""
+    def _rule_out_listed(self, listing: Mapping[PodKey, ListedPod], newcomers: Set[Account]) -> None:
+        """The kubelet gives no device to two pods, so each one that List shows narrows the guesses.
+
+        List is no snapshot, so beside a newcomer it may still show a pod whose devices went to it.
+        """
         guessing = [
-            each for each in self._live.values() if each.listed and any(map(is_device, each.hold.doubt))
+            each
+            for each in self._live.values()
+            if each.listed and each not in newcomers and any(is_device(name) for name, _ in each.hold.amounts)
         ]
         if guessing:
             listed = combine(entry.total for entry in listing.values()).devices
