@@ -1,5 +1,6 @@
 """What the kubelet's pod-resources socket says, in a form where the order of its replies is gone."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,11 @@ class Device(NamedTuple):
     resource: str
     id: str
     node: int | None  # None: the plugin gave no topology
+
+
+def count_devices(devices: Iterable[Device]) -> Counter[str]:
+    """By resource. One that sits on two nodes counts once."""
+    return Counter(resource for resource, _ in {device[:2] for device in devices})
 
 
 class MemoryBlock(NamedTuple):

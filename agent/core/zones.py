@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from agent.core.allocation import Allocation, Device, MemoryBlock
+from agent.core.allocation import Allocation, Device, MemoryBlock, count_devices
 from agent.core.machine import Machine, NumaNode
 from agent.core.quantity import CPU, MEMORY, hugepages_name, is_memory
 
@@ -75,7 +75,7 @@ def find_unhealthy(before: Supply, now: Allocation, capacity: Mapping[str, int])
     missing = (before.allocatable.devices | before.unhealthy) - now.devices
     if not missing:
         return missing
-    totals = Counter(resource for resource, _ in {device[:2] for device in missing | now.devices})
+    totals = count_devices(missing | now.devices)
     return frozenset(
         device for device in missing if totals[device.resource] <= capacity.get(device.resource, 0)
     )
@@ -83,7 +83,7 @@ def find_unhealthy(before: Supply, now: Allocation, capacity: Mapping[str, int])
 
 def find_unseen(seen: frozenset[Device], capacity: Mapping[str, int]) -> tuple[str, ...]:
     """Devices that failed before this process started. The socket gives neither their ids nor their nodes."""
-    totals = Counter(resource for resource, _ in {device[:2] for device in seen})
+    totals = count_devices(seen)
     return tuple(name for name in sorted(capacity) for _ in range(min(capacity[name] - totals[name], 4096)))
 
 

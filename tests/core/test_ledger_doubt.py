@@ -10,11 +10,11 @@ from agent.core.policy import Policy
 from testbed.churn.score import verdict
 from testbed.hardware import GIB, HostSpec
 from testbed.lab.pods import Container
+from testbed.lab.spec import POLICIES, SCOPES
 from tests.core.model_kubelet import ModelKubelet
 from tests.core.support import GPU, node_of, pod_of
 
 STEPS = 400
-POLICIES = ["single-numa-node", "restricted", "best-effort", "none"]
 
 
 def kubelet_of(policy, scope="container", zones=2, seed=0):
@@ -116,7 +116,7 @@ RARE = [
 
 @pytest.mark.parametrize(
     ("policy", "scope", "zones", "seed", "failing"),
-    [*product(POLICIES, ["container", "pod"], [2, 4], [0], [False, True]), *RARE],
+    [*product(POLICIES, SCOPES, [2, 4], [0], [False, True]), *RARE],
 )
 def test_never_too_free(policy, scope, zones, seed, failing):
     kubelet, verdicts = kubelet_of(policy, scope, zones, seed), set()

@@ -45,15 +45,15 @@ class Estimator:
         self.forget(account)
         bound = hold = bound_hidden(account.containers, entry, node)
         account.retaken, account.retaken_for = NO_HOLD, frozenset()
+        just_admitted = account.pending and account.arrived is not None
         saved = self._saved.pop(account.pod.uid, None)
         if saved and saved.listed == digest(entry):
             hold = saved.hold
             if saved.retaken:
                 account.retaken, account.retaken_for = saved.retaken, account.pod.inits_done
-        elif account.pending and account.arrived is not None:
+        elif just_admitted:
             hold = self._replay(account, entry, node, list(others))
-        just_admitted = account.pending and account.arrived is not None and account.followed
-        account.ruled_out = node.supply.unhealthy if just_admitted else frozenset()
+        account.ruled_out = node.supply.unhealthy if just_admitted and account.followed else frozenset()
         account.listed, account.partial = entry, NOTHING
         account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
         self.see_status(account, account.pod, node)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from agent.core.allocation import NOTHING, Allocation, MemoryBlock
+from agent.core.allocation import NOTHING, Allocation, MemoryBlock, count_devices
 from agent.core.quantity import CPU, is_memory
 from agent.core.zones import Amounts, Slot
 
@@ -73,9 +73,7 @@ def amounts_of(allocation: Allocation, node_of_cpu: Mapping[int, int]) -> Counte
 
 
 def totals_of(allocation: Allocation) -> Counter[str]:
-    totals = Counter(
-        resource for resource, _ in {(device.resource, device.id) for device in allocation.devices}
-    )
+    totals = count_devices(allocation.devices)
     totals[CPU] = len(allocation.cpus)
     for block in allocation.memory:
         totals[block.resource] += block.size
