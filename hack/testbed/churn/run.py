@@ -121,18 +121,26 @@ class Churn:
             self.restart_kubelet()
             return
         time.sleep(5)  # for as long as the agent treats a kubelet as new
-        after = self.lab.truth()
+        writes = self._writes.events[first:]
+        after = self._truth_once_reported()
         # A restarted kubelet may refuse a pod that it had admitted, which does free its share.
         most = {
             node: {name: max(n, after[node][name]) for name, n in free.items()}
             for node, free in before.items()
         }
         self.tally["kubelet restarts"] += 1
-        for write in self._writes.events[first:]:
+        for write in writes:
             self.tally["restart writes"] += 1
             if verdict(gaps := differences(published_free(write.object), most, groups)) == "too free":
                 self.tally["restart writes too free"] += 1
                 self._report("a write across a kubelet restart", gaps)
+
+    def _truth_once_reported(self) -> truth.Free:
+        """List drops a refused pod before the API hears of it. A new pod's status queues behind that news."""
+        marker = self.lab.create_pod(pods.pod(next(self._names), pods.Container("1m"), guaranteed=False))
+        self.lab.wait_for_phase(marker, "Running", "Failed")
+        self.lab.delete_pod(marker, force=True)
+        return self.lab.truth()
 
     def _kubelet_has_settled(self) -> bool:
         live = self._live()
