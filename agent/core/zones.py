@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Supply:
     allocatable: Allocation
     vanished: frozenset[str] = frozenset()  # device resources seen before; they stay listed at zero
     unhealthy: frozenset[Device] = frozenset()  # they count towards capacity only
-    unseen: tuple[str, ...] = ()  # the resource of each further device that the Node's capacity counts
+    unseen: Mapping[str, int] = field(default_factory=dict)  # further devices that the Node's capacity counts
 
     @cached_property
     def device_resources(self) -> frozenset[str]:
@@ -45,6 +45,10 @@ class Supply:
         offered = {device.resource for device in self.allocatable.devices}
         placed = {device.resource for device in self.allocatable.devices if device.node in zone_ids}
         return frozenset(placed | (self.vanished - offered))
+
+    @cached_property
+    def healthy(self) -> defaultdict[Slot, set[Device]]:
+        return _by_slot(self.allocatable.devices)
 
     @cached_property
     def memory(self) -> Counter[Slot]:
@@ -81,17 +85,15 @@ def find_unhealthy(before: Supply, now: Allocation, capacity: Mapping[str, int])
     )
 
 
-def find_unseen(seen: frozenset[Device], capacity: Mapping[str, int]) -> tuple[str, ...]:
+def find_unseen(seen: frozenset[Device], capacity: Mapping[str, int]) -> Counter[str]:
     """Devices that failed before this process started. The socket gives neither their ids nor their nodes."""
-    totals = count_devices(seen)
-    return tuple(name for name in sorted(capacity) for _ in range(min(capacity[name] - totals[name], 4096)))
+    return Counter(capacity) - count_devices(seen)
 
 
 def count_resources(supply: Supply, held: Allocation, charged: Amounts) -> dict[Slot, Counts]:
     """Every resource on every NUMA node. `charged` is use whose ids are not known."""
     counts: dict[Slot, Counts] = {}
-    healthy = _ids_by_slot(supply.allocatable.devices)
-    others = _ids_by_slot(held.devices | supply.unhealthy)
+    others = _by_slot(held.devices | supply.unhealthy)
     taken = {(device.resource, device.id) for device in held.devices}
     free_memory = _drain(supply.memory, held.memory)
 
@@ -112,8 +114,8 @@ def count_resources(supply: Supply, held: Allocation, charged: Amounts) -> dict[
                 put(slot, total, len(cpus), len(cpus - held.cpus))
         for name in supply.device_resources:
             slot = (name, node.id)
-            ids = healthy[slot]
-            put(slot, len(ids | others[slot]), len(ids), sum((name, id_) not in taken for id_ in ids))
+            healthy = supply.healthy[slot]
+            put(slot, len(healthy | others[slot]), len(healthy), sum(d[:2] not in taken for d in healthy))
     return counts
 
 
@@ -139,12 +141,12 @@ def _memory_totals(node: NumaNode) -> dict[str, int]:
     return {MEMORY: node.memory_bytes, **pages}
 
 
-def _ids_by_slot(devices: Iterable[Device]) -> defaultdict[Slot, set[str]]:
-    ids: defaultdict[Slot, set[str]] = defaultdict(set)
+def _by_slot(devices: Iterable[Device]) -> defaultdict[Slot, set[Device]]:
+    placed: defaultdict[Slot, set[Device]] = defaultdict(set)
     for device in devices:
         if device.node is not None:
-            ids[device.resource, device.node].add(device.id)
-    return ids
+            placed[device.resource, device.node].add(device)
+    return placed
 
 
 def _drain(sizes: Counter[Slot], blocks: Iterable[MemoryBlock]) -> Counter[Slot]:

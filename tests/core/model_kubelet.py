@@ -5,12 +5,13 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from agent.core.admission.model import admit
-from agent.core.allocation import Allocation, ListedPod, combine
+from agent.core.allocation import Allocation, ListedPod, combine, count_devices
 from agent.core.ledger.hold import NO_HOLD
 from agent.core.pods import keep_resources
 from agent.core.quantity import is_device
 from agent.core.zones import count_resources, take_ascending
 from testbed.churn.score import differences
+from tests.core.memory_counters import MemoryCounters
 from tests.core.support import Bench
 
 
@@ -24,10 +25,13 @@ class ModelKubelet:
         self.pods = {}
         self._listed = {}
         self.hidden = {}
+        self.memory = MemoryCounters(node.supply.memory)
 
     def add(self, pod, *, watched=True):
         """Unless `watched`, the ledger first hears of it once it runs."""
+        self.memory.drop_ended()
         state = self.node.state(self._held(), NO_HOLD)
+        state = replace(state, free=state.free | self.memory.free(), memory_groups=self.memory.groups)
         with patch("agent.core.admission.managers.take_ascending", self._take):
             run = admit(keep_resources(pod.containers, self.node.supply.aligned), state, self.node.policy)
         if run.refusal:
@@ -47,22 +51,25 @@ class ModelKubelet:
         }
         self._listed[pod.key] = ListedPod(shown, combine(shown.values()))
         self.hidden[pod.key] = Allocation(run.spare_cpus, devices(run.spare_devices), run.spare_memory)
+        self.memory.admit(run)
         if watched:
             self.bench.see(pod)
         self._report(replace(pod, admitted=True))
 
     def start(self, key):
         """Its init containers end."""
+        self.memory.release(self.hidden[key].memory)
         self.hidden[key] = replace(self.hidden[key], memory=())
         self._report(replace(self.pods[key], phase="Running"))
 
     def delete(self, key):
+        self.memory.end([*self._listed[key].total.memory, *self.hidden[key].memory])
         del self._listed[key], self.hidden[key]
         self.bench.delete(self.pods.pop(key))
         self._scan()
 
-    def change_health(self, device=None):
-        """One device fails, or the failed one recovers."""
+    def change_health(self, device=None, *, dropped=False):
+        """One device fails, or the failed one recovers. A `dropped` one leaves the capacity too."""
         allocatable = self._healthy.supply.allocatable
         failed = (
             {device or self.rng.choice(sorted(allocatable.devices))} if self.node == self._healthy else set()
@@ -70,27 +77,33 @@ class ModelKubelet:
         supply = replace(
             self._healthy.supply,
             allocatable=replace(allocatable, devices=allocatable.devices - failed),
-            unhealthy=frozenset(failed),
+            unhealthy=frozenset(() if dropped else failed),
         )
         self.node = replace(self.node, supply=supply) if failed else self._healthy
         self.bench.ledger.see_node(self.node)
         self._scan()
 
     def restart_agent(self, *, remembering):
+        remembering |= self.has_drifted()  # nothing else tells a new agent of the drift
         supply = self.node.supply
-        unseen = supply.unseen + tuple(device.resource for device in supply.unhealthy)
+        unseen = count_devices(supply.unhealthy) + Counter(supply.unseen)
         self.node = replace(self.node, supply=replace(supply, unhealthy=frozenset(), unseen=unseen))
         self.bench = Bench(self.node, self.bench.ledger.holds_to_save() if remembering else None)
         for pod in self.pods.values():
             self.bench.see(pod)
         self._scan()
 
-    def gaps(self):
-        """What the ledger has free, less the truth."""
-        held = self._held()
-        truth = count_resources(self.node.supply, held, {})
-        groups = {block.nodes for block in held.memory if len(block.nodes) > 1}
-        return differences(_by_node(self.bench.ledger.counts()), _by_node(truth), groups)
+    def gaps(self, *, drift=True):
+        """What the ledger has free, less the truth. Without `drift`, memory is just what pods hold."""
+        groups = {block.nodes for block in self._held().memory if len(block.nodes) > 1}
+        truth = self._unheld() | (self.memory.free() if drift else {})
+        return differences(_by_node(_available(self.bench.ledger.counts())), _by_node(truth), groups)
+
+    def has_drifted(self):
+        return not self.memory.free().items() <= self._unheld().items()
+
+    def _unheld(self):
+        return _available(count_resources(self.node.supply, self._held(), {}))
 
     def _held(self):
         return combine([*(entry.total for entry in self._listed.values()), *self.hidden.values()])
@@ -113,6 +126,10 @@ class ModelKubelet:
         return taken
 
 
-def _by_node(counts):
-    nodes = {node for _, node in counts}
-    return {node: {name: c.available for (name, at), c in counts.items() if at == node} for node in nodes}
+def _available(counts):
+    return {slot: each.available for slot, each in counts.items()}
+
+
+def _by_node(free):
+    nodes = {node for _, node in free}
+    return {node: {name: amount for (name, at), amount in free.items() if at == node} for node in nodes}

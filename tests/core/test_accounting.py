@@ -7,7 +7,7 @@ import pytest
 from agent.core.allocation import combine
 from agent.core.nrt import Facts, build_nrt, read_policy, read_zones
 from agent.core.policy import SCOPES, TOPOLOGY_POLICIES, Policy
-from agent.core.zones import Supply, build_zones, count_resources, find_unhealthy
+from agent.core.zones import Supply, build_zones, count_resources, find_unhealthy, find_unseen
 from testbed.fake_kubelet import allocatable_of, device, listed_pod, memory_block
 from testbed.hardware import GIB, HostSpec
 from tests.core.support import GPU, HOST, SINGLE, machine_of, node_of, reading_of
@@ -65,6 +65,11 @@ def test_an_unhealthy_device_stays_in_capacity_and_a_removed_one_does_not():
     for capacity, expected in ((8, (4, 3, 3)), (7, (3, 3, 3))):
         supply = Supply(before.machine, now, unhealthy=find_unhealthy(before, now, {GPU: capacity}))
         assert count_resources(supply, combine(()), {})[GPU, 0] == expected
+
+
+@pytest.mark.parametrize(("capacity", "unseen"), [(10, {GPU: 2}), (8, {}), (7, {})])
+def test_devices_that_only_the_nodes_capacity_counts_are_unseen(capacity, unseen):
+    assert find_unseen(node_of().supply.allocatable.devices, {GPU: capacity}) == unseen
 
 
 @pytest.mark.parametrize("scope", SCOPES)

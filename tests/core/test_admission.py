@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from agent.core.admission.chance import outcomes
 from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.model import admit
 from agent.core.allocation import NOTHING, Allocation, Device, ListedPod, MemoryBlock, combine
@@ -72,6 +73,32 @@ def test_memory_joins_the_group_that_its_node_is_in():
     held = Allocation(memory=(MemoryBlock("memory", (0, 1), GIB),))
     assert run("none", Container(), held=held).placements[0].memory[0].nodes == (0, 1)
     assert outcome(run("single-numa-node", Container(), held=held)) == "TopologyAffinityError"
+
+
+@pytest.mark.parametrize(("doubt", "nodes"), [(frozenset(), (0,)), (frozenset({"memory"}), (1,))])
+def test_memory_that_is_only_bounded_may_keep_its_node_in_any_group(doubt, nodes):
+    node = node_of(policy=Policy("none", "container"))
+    state = node.state(NOTHING, Hold(amounts={("memory", 0): GIB}, doubt=doubt))
+    (placement,) = admit(pod_of("p", Container()).containers, state, node.policy).placements
+    assert placement.memory[0].nodes == nodes
+
+
+def test_a_compromise_may_pin_memory_on_one_node_of_a_group():
+    host = HostSpec(node_ids=(0, 1, 2), cores_per_node=8)
+    held = Allocation(memory=(MemoryBlock("memory", (0, 1), GIB),))
+    pod = Container(cpu="500m", gpus=1)
+    admission = run("best-effort", pod, held=held, busy={(GPU, 2): 4}, host=host)
+    assert [block.nodes for block in admission.placements[0].memory] == [(0,)]
+
+
+def test_each_way_that_random_devices_can_fall_is_an_outcome():
+    node = node_of(policy=Policy("none", "container"))
+    containers = pod_of("p", Container(gpus=1), init=[Container(gpus=2)], guaranteed=False).containers
+    state = node.state(NOTHING, Hold(amounts={(GPU, 1): 3}))
+    assert outcomes(containers, state, node.policy, most=2) == []
+    runs = outcomes(containers, state, node.policy, most=3)
+    found = [(*run.placements[1].devices, *run.spare_devices) for run in runs]
+    assert sorted((app[1], spare[1]) for app, spare in found) == [(0, 0), (0, 1), (1, 0)]
 
 
 def test_many_zones_are_quick_or_refused():

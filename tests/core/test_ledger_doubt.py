@@ -7,7 +7,7 @@ import pytest
 
 from agent.core.allocation import Device
 from agent.core.policy import Policy
-from testbed.churn.score import verdict
+from testbed.churn.score import devices_aside, verdict
 from testbed.hardware import GIB, HostSpec
 from testbed.lab.pods import Container
 from testbed.lab.spec import POLICIES, SCOPES
@@ -48,13 +48,13 @@ def test_a_replay_is_not_believed_where_another_pods_bound_decides_the_zone():
     assert kubelet.bench.free()[1] == 0
 
 
-@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(("restart", "dropped"), [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize("gpu", range(4))
-def test_a_device_that_fails_may_be_a_hidden_one(gpu, restart):
+def test_a_device_that_fails_may_be_a_hidden_one(gpu, restart, dropped):
     """If it is, zone 0 has room for the second pod. If not, that goes to zone 1."""
     kubelet = kubelet_of("single-numa-node")
     kubelet.add(pod_of("old", Container(), init=[Container(gpus=2)]))
-    kubelet.change_health(Device(GPU, f"GPU-{gpu}", 0))
+    kubelet.change_health(Device(GPU, f"GPU-{gpu}", 0), dropped=dropped)
     if restart:
         kubelet.restart_agent(remembering=True)
     kubelet.add(pod_of("new", Container(), init=[Container(cpu="500m", gpus=2)]))
@@ -68,6 +68,35 @@ def test_a_failed_device_that_must_be_hidden_is_counted_once():
     kubelet.change_health(*sorted(kubelet.hidden[hider.key].devices)[:1])
     kubelet.delete(other.key)
     assert (kubelet.bench.free(), kubelet.gaps()) == ([1, 4], {})
+
+
+def test_pods_that_hide_devices_in_one_zone_do_not_both_hide_the_failed_one():
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(hider := pod_of("two", Container(), init=[Container(gpus=2)]))
+    kubelet.add(pod_of("one", Container(), init=[Container(gpus=1)]))
+    kubelet.add(other := pod_of("other", Container(gpus=1)))
+    kubelet.change_health(min(kubelet.hidden[hider.key].devices))
+    kubelet.delete(other.key)
+    assert (kubelet.bench.free(), kubelet.gaps()) == ([1, 4], {})
+
+
+def test_devices_picked_at_random_leave_the_pods_cpus_exact():
+    kubelet = kubelet_of("best-effort")
+    inits = [Container(cpu=2, gpus=5), Container(cpu=8, gpus=1)]
+    kubelet.add(pod_of("p", Container(cpu=2), init=inits))
+    kubelet.start(*kubelet.pods)
+    assert devices_aside(kubelet.gaps()) == {}
+
+
+@pytest.mark.parametrize("gpu", range(4))
+def test_a_failed_device_that_may_be_hidden_leaves_the_next_pods_cpus_exact(gpu):
+    kubelet = kubelet_of("best-effort")
+    kubelet.add(pod_of("old", Container(), init=[Container(cpu="500m", gpus=3)]))
+    kubelet.change_health(Device(GPU, f"GPU-{gpu}", 0))
+    kubelet.add(pod_of("new", Container(cpu=2), init=[Container(cpu=8, gpus=1)]))
+    for key in kubelet.pods:
+        kubelet.start(key)
+    assert devices_aside(kubelet.gaps()) == {}
 
 
 def random_pod(name, rng):
@@ -104,10 +133,11 @@ def take_a_step(kubelet, name, *, failing=False):
 
 
 # Rare turns: nothing listed in pod scope; a sidecar's random GPUs steer an init container; the fullest
-# state alone agrees with List; bounded memory keeps a node out of a set; a compromise looks like a choice.
+# state alone agrees with List; a compromise looks like a choice.
 RARE = [
     ("single-numa-node", "pod", 4, 14, False),
-    ("best-effort", "container", 4, 41, False),
+    ("best-effort", "container", 4, 112, True),
+    ("none", "container", 4, 33, True),
     ("none", "container", 4, 87, False),
     ("none", "pod", 4, 85, False),
     ("best-effort", "container", 4, 46, True),
@@ -122,6 +152,6 @@ def test_never_too_free(policy, scope, zones, seed, failing):
     kubelet, verdicts = kubelet_of(policy, scope, zones, seed), set()
     for step in range(STEPS):
         take_a_step(kubelet, f"p{step}", failing=failing)
-        verdicts.add(verdict(gaps := kubelet.gaps()))
+        verdicts.add(verdict(gaps := kubelet.gaps(drift=False)))  # test_spans.py has the drift
         assert "too free" not in verdicts, (step, gaps)
     assert verdicts == {"exact", "too full"}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agent.core.policy import Policy
 
 Nodes = tuple[int, ...]  # ascending
+Options = tuple[tuple[Nodes, ...], ...]  # for each demand, the sets that it fits
 Distances = Mapping[int, Mapping[int, int]]
 
 _MOST_SETS = 2000  # of one width; enough for every set of 13 nodes
@@ -28,6 +29,7 @@ class Demand(NamedTuple):
 class Hint(NamedTuple):
     nodes: Nodes | None  # None: anywhere
     preferred: bool
+    compromise: Options = ()  # what best-effort had to choose from, if nothing was preferred
 
 
 def sets_of(nodes: Nodes, width: int | None = None) -> Iterator[Nodes]:
@@ -74,14 +76,15 @@ def merge(demands: Sequence[Demand], nodes: Nodes, policy: Policy, distances: Di
             return Hint(min(shared, key=rank), True)
     if policy.topology != "best-effort":
         return None
-    return Hint(min(_compromises(demands, nodes), key=rank), False)
+    options = tuple(tuple(filter(demand.fits, sets_of(nodes))) for demand in demands)
+    return Hint(min(_compromises(demands, options, nodes), key=rank), False, options)
 
 
-def _compromises(demands: Sequence[Demand], nodes: Nodes) -> list[Nodes]:
+def _compromises(demands: Sequence[Demand], options: Options, nodes: Nodes) -> list[Nodes]:
     """Overlaps of one fitting set per resource, as wide as the hardest resource needs and no wider."""
     overlaps, target = {frozenset(nodes)}, 0
-    for demand in demands:
-        if fitting := [subset for subset in sets_of(nodes) if demand.fits(subset)]:
+    for demand, fitting in zip(demands, options, strict=True):
+        if fitting:
             target = max(target, len(fitting[0]))
             for _ in demand.resources:
                 if len(overlaps) * len(fitting) > 256**2:

@@ -5,7 +5,7 @@ what they do not reuse is held without ever being listed.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from agent.core.admission.cpus import CpuLayout
@@ -13,6 +13,9 @@ from agent.core.admission.hints import Demand, Distances, Hint, Nodes, narrowest
 from agent.core.allocation import MemoryBlock
 from agent.core.quantity import CPU
 from agent.core.zones import Amounts, Slot, take_ascending
+
+# Which of the devices in stock a random pick of so many gives.
+Draw = Callable[[Amounts, int], Counter[Slot]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +72,9 @@ class CpuManager:
 
 
 class DeviceManager:
-    def __init__(self, state: NodeState) -> None:
+    def __init__(self, state: NodeState, draw: Draw | None) -> None:
         self._state = state
+        self._draw = draw
         self._free = Counter(state.free)
         self.spare: Counter[Slot] = Counter()
         self.drawn_from: dict[str, set[int]] = {}  # where a resource's devices may have come from
@@ -96,9 +100,14 @@ class DeviceManager:
         ):
             wanted = count - taken.total()
             stocked = [node for node in nodes if stock[resource, node]] if wanted else []
-            if len(stocked) > 1 and sum(stock[resource, node] for node in stocked) > wanted:
-                self.arbitrary.add(resource)
             self.drawn_from.setdefault(resource, set()).update(stocked)
+            offered = {(resource, node): stock[resource, node] for node in stocked}
+            if len(offered) > 1 and sum(offered.values()) > wanted:
+                if self._draw:
+                    stock.subtract(drawn := self._draw(offered, wanted))
+                    taken += drawn
+                    continue
+                self.arbitrary.add(resource)
             taken += take_ascending(stock, resource, stocked, wanted)
         if taken.total() < count:
             raise Unplaceable(resource)
@@ -137,7 +146,8 @@ class MemoryManager:
             )
             if nodes and hint.preferred and len(nodes) != demand.width:
                 nodes = None
-        if nodes is None or not self._may_group(nodes):
+        # A single node is never offered inside a group, but is accepted if best-effort's compromise names it.
+        if nodes is None or (len(nodes) > 1 and not self._may_group(nodes)):
             raise Unplaceable(*wants)
         for name, size in wants.items():
             spare = self._spare[name, nodes]

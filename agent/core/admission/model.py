@@ -5,8 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agent.core.admission.hints import Hint, Nodes, merge, sets_of
-from agent.core.admission.managers import CpuManager, DeviceManager, MemoryManager, NodeState, Unplaceable
+from agent.core.admission.hints import Hint, Nodes, Options, merge, sets_of
+from agent.core.admission.managers import (
+    CpuManager,
+    DeviceManager,
+    Draw,
+    MemoryManager,
+    NodeState,
+    Unplaceable,
+)
 from agent.core.allocation import MemoryBlock
 from agent.core.pods import Container, peak_wants
 from agent.core.policy import Policy
@@ -21,7 +28,7 @@ class Placement:
     cpus: frozenset[int]
     devices: Amounts
     memory: tuple[MemoryBlock, ...]
-    compromise: bool  # under best-effort, no narrowest set of nodes had room for it
+    compromise: Options  # under best-effort, if no narrowest set of nodes had room for it
 
 
 class Refusal(NamedTuple):
@@ -46,12 +53,15 @@ class _Refused(Exception):
         self.refusal = refusal
 
 
-def admit(containers: Sequence[Container], state: NodeState, policy: Policy) -> Admission:
+def admit(
+    containers: Sequence[Container], state: NodeState, policy: Policy, draw: Draw | None = None
+) -> Admission:
     """What the kubelet does with containers that want only resources which it aligns.
 
+    Without `draw`, devices that it picks at random come from the lowest nodes and are named in `arbitrary`.
     Raises TooManyNodes where a wide request on a machine with very many nodes would take too long.
     """
-    run = _Run(state, policy)
+    run = _Run(state, policy, draw)
     placements: list[Placement] = []
     try:
         shared = run.hint(None, _pod_wants(containers)) if policy.scope == "pod" else None
@@ -79,11 +89,11 @@ def _memory_wants(wants: Mapping[str, int]) -> dict[str, int]:
 
 
 class _Run:
-    def __init__(self, state: NodeState, policy: Policy) -> None:
+    def __init__(self, state: NodeState, policy: Policy, draw: Draw | None) -> None:
         self._state = state
         self._policy = policy
         self.cpus = CpuManager(state.layout, state.free_cpus)
-        self.devices = DeviceManager(state)
+        self.devices = DeviceManager(state, draw)
         self.memory = MemoryManager(state)
 
     def hint(self, container: str | None, wants: Mapping[str, int]) -> Hint:
@@ -115,6 +125,4 @@ class _Run:
             lacking = {name: wants[name] for name in short.args}
             raise _Refused(Refusal("UnexpectedAdmissionError", container.name, lacking)) from None
         blocks = tuple(sorted(MemoryBlock(name, nodes, size) for name, size in memory.items()))
-        return Placement(
-            container, hint.nodes, cpus, devices, blocks, bool(hint.nodes) and not hint.preferred
-        )
+        return Placement(container, hint.nodes, cpus, devices, blocks, hint.compromise)

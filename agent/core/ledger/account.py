@@ -1,13 +1,14 @@
 """What is known of one pod."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from agent.core.allocation import NOTHING, Allocation, Device, ListedPod
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, totals_of
 from agent.core.pods import Container, Pod
 from agent.core.quantity import is_device
+from agent.core.zones import Slot, Supply
 
 
 @dataclass(slots=True, eq=False)
@@ -24,16 +25,8 @@ class Account:
     followed: bool = True  # we saw every change on the node while it was being admitted
     shadowed: bool = False  # List may still show an earlier pod of the same name
     unsure_until: float = 0  # a pod admitted before this time may or may not have found it there
+    offered: frozenset[Device] = frozenset()  # the healthy devices when it was first listed
     ruled_out: frozenset[Device] = frozenset()  # not its hidden ones: listed in its life, or failed before
-
-    def charge(self, allocatable: Allocation) -> Hold:
-        """All that List does not show of it. A guess is cut down to the devices that it can still hide."""
-        hold = self.hold
-        if self.ruled_out:
-            possible = Counter((d.resource, d.node) for d in allocatable.devices - self.ruled_out)
-            amounts = {s: min(n, possible[s]) if is_device(s[0]) else n for s, n in hold.amounts.items()}
-            hold = replace(hold, amounts=amounts)
-        return add_holds((hold, self.retaken)) if self.retaken else hold
 
     @property
     def shown(self) -> Allocation:
@@ -58,3 +51,21 @@ class Account:
             if container.role != "init"
             for name, amount in container.wants.items()
         )
+
+
+def charge_all(accounts: Iterable[Account], supply: Supply) -> Hold:
+    """All that List does not show of them. Guesses are cut down to the devices that they can still hide.
+
+    No two pods hide the same device, so those with the least choice share what is left to them.
+    """
+    holders = [account for account in accounts if account.hold or account.retaken]
+    total = add_holds(hold for account in holders for hold in (account.hold, account.retaken))
+    devices: dict[Slot, int] = {}
+    possible: defaultdict[Slot, set[Device]] = defaultdict(set)
+    for account in sorted(holders, key=lambda account: -len(account.ruled_out)):
+        for slot, count in account.hold.amounts.items():
+            if is_device(slot[0]):
+                own = supply.healthy[slot] - account.ruled_out
+                possible[slot] |= own
+                devices[slot] = min(devices.get(slot, 0) + min(count, len(own)), len(possible[slot]))
+    return replace(total, amounts={**total.amounts, **devices})

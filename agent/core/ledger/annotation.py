@@ -10,6 +10,7 @@ from xxhash import xxh32_hexdigest
 from agent.core.allocation import ListedPod, MemoryBlock
 from agent.core.cpulist import format_cpulist, parse_cpulist
 from agent.core.ledger.hold import Hold
+from agent.core.ledger.spans import NO_SPANS, Spans
 from agent.core.nrt import PREFIX
 from agent.core.types import Json
 
@@ -30,6 +31,7 @@ class Saved:
     pods: Mapping[str, SavedHold] = field(default_factory=dict)  # by UID
     leaked: Mapping[str, Hold] = field(default_factory=dict)  # by the UID of a pod that may be gone
     kubelet_started: float = 0  # the kubelet that leaked it
+    spans: Spans = NO_SPANS
 
 
 def digest(listed: ListedPod) -> str:
@@ -45,8 +47,15 @@ def write_holds(saved: Saved) -> dict[str, str]:
     }
     if saved.leaked:
         document["leaked"] = {uid: _fields(hold) for uid, hold in sorted(saved.leaked.items())}
+    if spans := saved.spans:
+        document["spans"] = _fields(Hold(memory=spans.blocks, amounts=spans.reserved)) | {
+            "beside": _fields(Hold(amounts=spans.beside)),
+            "split_off": sorted(spans.split_off),
+        }
+    if saved.leaked or spans:
         document["kubelet_started"] = saved.kubelet_started
-    return {HOLDS: json.dumps(document, separators=(",", ":"))} if saved.pods or saved.leaked else {}
+    worth_saving = saved.pods or saved.leaked or spans
+    return {HOLDS: json.dumps(document, separators=(",", ":"))} if worth_saving else {}
 
 
 def _entry(listed: str, hold: Hold, retaken: Hold) -> Json:
@@ -78,6 +87,7 @@ def read_holds(annotations: Mapping[str, str]) -> Saved:
             },
             leaked={uid: _hold(entry) for uid, entry in document.get("leaked", {}).items()},
             kubelet_started=float(document.get("kubelet_started", 0)),
+            spans=_spans(document.get("spans", {})),
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError("it is damaged") from error
@@ -93,6 +103,12 @@ def _hold(entry: Json) -> Hold:
         amounts={(str(name), _natural(node)): _natural(n) for name, node, n in entry.get("amounts", ())},
         doubt=frozenset(map(str, entry.get("doubt", ()))),
     )
+
+
+def _spans(entry: Json) -> Spans:
+    wide, beside = _hold(entry), _hold(entry.get("beside", {}))
+    split_off = frozenset(map(_natural, entry.get("split_off", ())))
+    return Spans(wide.memory, wide.amounts, beside.amounts, split_off)
 
 
 def _natural(value: object) -> int:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from agent.core.allocation import NOTHING, Allocation, ListedPod
+from agent.core.allocation import NOTHING, Allocation, ListedPod, combine
 from agent.core.ledger.account import Account
 from agent.core.ledger.annotation import Saved, SavedHold, digest
-from agent.core.ledger.bounds import bound_hidden, bound_unlisted
+from agent.core.ledger.bounds import bound_hidden, bound_unlisted, init_resources
 from agent.core.ledger.history import replay_admission
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds
 from agent.core.ledger.node import Node
@@ -18,6 +18,7 @@ class Estimator:
     def __init__(self, saved: Saved) -> None:
         self._saved = dict(saved.pods)  # from before this process, until each pod is listed
         self._readmission = Readmission(saved.kubelet_started, saved.leaked)
+        self.spans = saved.spans
         self._model_held = False  # the model gave what List showed, the last time that could be checked
         self._unconfirmed: dict[Account, Hold] = {}  # replays that wait for the model to prove itself
 
@@ -35,7 +36,7 @@ class Estimator:
     ) -> None:
         """Charge a new pod where it will go. That saves the write which would correct a charge everywhere."""
         if self._model_held and all(other.basis == "predicted" for other in waiting):
-            replay = replay_admission(account, [*others, *waiting], node, add_holds(self.leaked.values()))
+            replay = replay_admission(account, [*others, *waiting], node, self.leaked.values(), self.spans)
             if (prediction := replay.prediction()) is not None:
                 account.hold, account.basis = prediction, "predicted"
 
@@ -53,13 +54,15 @@ class Estimator:
                 account.retaken, account.retaken_for = saved.retaken, account.pod.inits_done
         elif just_admitted:
             hold = self._replay(account, entry, node, list(others))
+        account.offered = node.supply.allocatable.devices
         account.ruled_out = node.supply.unhealthy if just_admitted and account.followed else frozenset()
         account.listed, account.partial = entry, NOTHING
         account.hold, account.basis = hold or NO_HOLD, "bounded" if hold == bound else "replayed"
         self.see_status(account, account.pod, node)
 
     def _replay(self, account: Account, entry: ListedPod, node: Node, others: Sequence[Account]) -> Hold:
-        replay = replay_admission(account, others, node, add_holds(self.leaked.values()))
+        hides = bool(init_resources(account.containers))  # only then is it worth the time
+        replay = replay_admission(account, others, node, self.leaked.values(), self.spans, case_by_case=hides)
         held = replay.confirm(entry)
         if entry.total != NOTHING:
             self._model_held = held
@@ -84,10 +87,19 @@ class Estimator:
     ) -> None:
         if started != self._readmission.kubelet_started:
             self._readmission = Readmission(started, {})
+            self.spans = self.spans.without_leaks()  # a kubelet does not start on a checkpoint that has any
             if node:
                 roomy = self._readmission.roomy_nodes(accounts, node, counts)
                 for account in accounts:
                     self._readmission.update(account, node, roomy)
+
+    def follow_spans(self, present: Sequence[Account], node: Node, *, after_admission: bool) -> None:
+        listed = combine(account.shown for account in present)
+        holds = (hold for account in present for hold in (account.hold, account.retaken))
+        hidden = add_holds([*holds, *self.leaked.values()])
+        self.spans = node.follow(self.spans, listed, hidden)
+        if after_admission:
+            self.spans = node.follow(self.spans.without_ended(), listed, hidden)
 
     def forget(self, account: Account) -> None:
         self._unconfirmed.pop(account, None)
@@ -101,4 +113,4 @@ class Estimator:
                 pods[account.pod.uid] = SavedHold(digest(account.listed), account.hold, account.retaken)
             elif account.pod.uid in self._saved:
                 pods[account.pod.uid] = self._saved[account.pod.uid]
-        return Saved(pods, self.leaked, self._readmission.kubelet_started)
+        return Saved(pods, self.leaked, self._readmission.kubelet_started, self.spans)

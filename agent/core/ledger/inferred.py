@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from agent.core.ledger.account import charge_all
 from agent.core.ledger.hold import Hold, amounts_of
 from agent.core.ledger.ledger import Ledger
 from agent.core.types import Json
@@ -15,7 +16,7 @@ def _charges(ledger: Ledger) -> Iterator[tuple[Json, Hold, Counter[Slot]]]:
     holds: list[tuple[Json, Hold]] = [
         (
             {"pod": str(key), "uid": account.pod.uid, "basis": account.basis},
-            account.charge(node.supply.allocatable),
+            charge_all([account], node.supply),
         )
         for key, account in ledger.accounts()
         if account.pod
@@ -23,6 +24,9 @@ def _charges(ledger: Ledger) -> Iterator[tuple[Json, Hold, Counter[Slot]]]:
     holds += [
         ({"pod": None, "uid": uid, "basis": "leaked"}, hold) for uid, hold in ledger.estimator.leaked.items()
     ]
+    stranded = ledger.estimator.spans.stranded
+    doubt = frozenset(name for name, _ in stranded)
+    holds.append(({"pod": None, "uid": None, "basis": "leaked"}, Hold(amounts=stranded, doubt=doubt)))
     for owner, hold in holds:
         if hold:
             yield owner, hold, amounts_of(hold.allocation, node.layout.node_of) + Counter(hold.amounts)

@@ -8,14 +8,14 @@ import math
 from collections.abc import Iterator, Mapping, Set
 
 from agent.core.allocation import NOTHING, ListedPod, PodKey, combine
-from agent.core.ledger.account import Account
+from agent.core.ledger.account import Account, charge_all
 from agent.core.ledger.annotation import Saved
 from agent.core.ledger.estimator import Estimator
 from agent.core.ledger.hold import add_holds
 from agent.core.ledger.node import Node
 from agent.core.pods import Pod, keep_resources
 from agent.core.quantity import is_device
-from agent.core.zones import Counts, Slot, count_resources
+from agent.core.zones import Counts, Slot
 
 _RELEASE_LAG = 0.25  # seconds from a pod's last status to the kubelet letting go of it, at most
 _ADMISSION = 0.5  # seconds in which a partial entry is about to be completed, and not worth a write
@@ -115,6 +115,7 @@ class Ledger:
             elif entry != account.listed:
                 changed.append((key, account, entry))
         complete = _complete(changed, admitted, young=young)
+        any_admitted = any(account.pending and account.arrived is not None for account in complete)
         for key, account, entry in changed:
             if account in complete:
                 self._take_name(key, account, now)
@@ -125,6 +126,9 @@ class Ledger:
                 self.estimator.charge_pending(account, self.node)
         self._forget_departed(listing, now)
         self._rule_out_listed(listing, {account for account in complete if account.arrived is not None})
+        if not young:
+            present = [each for _, each in self.accounts() if each.listed and each.unsure_until != _LEAVING]
+            self.estimator.follow_spans(present, self.node, after_admission=any_admitted)
 
     @property
     def unsettled(self) -> bool:
@@ -142,11 +146,9 @@ class Ledger:
 
     def counts(self) -> dict[Slot, Counts]:
         assert self.node
-        supply, accounts = self.node.supply, [account for _, account in self.accounts()]
-        charges = (account.charge(supply.allocatable) for account in accounts)
-        hidden = add_holds([*charges, *self.estimator.leaked.values()])
-        held = combine([hidden.allocation, *(account.shown for account in accounts)])
-        return count_resources(supply, held, hidden.amounts)
+        accounts = [account for _, account in self.accounts()]
+        hidden = add_holds([charge_all(accounts, self.node.supply), *self.estimator.leaked.values()])
+        return self.node.counts(combine(account.shown for account in accounts), hidden, self.estimator.spans)
 
     def holds_to_save(self) -> Saved:
         return self.estimator.to_save(self._live.values())

@@ -1,13 +1,14 @@
 """The node as the ledger needs it, and its state for the admission model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agent.core.admission.cpus import MODELLED_OPTIONS, CpuLayout
 from agent.core.admission.hints import Nodes
 from agent.core.admission.managers import NodeState
 from agent.core.allocation import NOTHING, Allocation, combine
-from agent.core.ledger.hold import Hold
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds
+from agent.core.ledger.spans import NO_SPANS, Spans
 from agent.core.policy import Policy
 from agent.core.quantity import CPU, is_memory
 from agent.core.zones import Counts, Slot, Supply, count_resources
@@ -43,9 +44,25 @@ class Node:
     def _empty(self) -> dict[Slot, Counts]:
         return count_resources(self.supply, NOTHING, {})
 
-    def state(self, listed: Allocation, hidden: Hold) -> NodeState:
+    def follow(self, spans: Spans, listed: Allocation, hidden: Hold) -> Spans:
+        sure = hidden.without(hidden.doubt).amounts
+        # Only best-effort pins memory on one node of a group.
+        most = hidden.amounts if self.policy.topology == "best-effort" else sure
+        return spans.follow((*listed.memory, *hidden.memory), sure, most, self.supply.memory)
+
+    def counts(self, listed: Allocation, hidden: Hold, spans: Spans) -> dict[Slot, Counts]:
         held = combine((listed, hidden.allocation))
-        counts = count_resources(self.supply, held, hidden.amounts)
+        if spans := self.follow(spans, listed, hidden):
+            held = replace(held, memory=spans.place(held.memory))
+        return count_resources(self.supply, held, hidden.amounts)
+
+    def state(
+        self, listed: Allocation, hidden: Hold, leaked: Hold = NO_HOLD, spans: Spans = NO_SPANS
+    ) -> NodeState:
+        """`leaked` memory belongs to no container, so it ties its node to no group."""
+        held, charged = combine((listed, hidden.allocation)), add_holds((hidden, leaked))
+        spans = self.follow(spans, listed, charged)
+        counts = self.counts(listed, charged, spans)
         free_cpus: set[int] = set()
         for node, cpus in self.layout.on_node.items():
             # CPUs charged without ids come off the top, where they disturb the model's picks least.
@@ -63,5 +80,5 @@ class Node:
             size={slot: c.allocatable if is_memory(slot[0]) else c.capacity for slot, c in counts.items()},
             free={slot: c.available for slot, c in counts.items()},
             distances={a.id: {b: a.distance_to(b) for b in self.ids} for a in self.supply.machine.nodes},
-            memory_groups=groups | {node: block.nodes for block in held.memory for node in block.nodes},
+            memory_groups=groups | spans.groups(held.memory),
         )

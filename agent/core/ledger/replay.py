@@ -5,8 +5,7 @@ from collections.abc import Sequence, Set
 from itertools import chain, dropwhile, pairwise
 
 from agent.core.admission.hints import TooManyNodes
-from agent.core.admission.managers import NodeState
-from agent.core.admission.model import Admission, Placement, admit
+from agent.core.admission.model import Admission, Placement
 from agent.core.allocation import NOTHING, Allocation, ListedPod
 from agent.core.ledger.bounds import (
     bound_hidden,
@@ -19,6 +18,7 @@ from agent.core.ledger.bounds import (
 )
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most
 from agent.core.ledger.node import Node
+from agent.core.ledger.runs import Range, run_ranges
 from agent.core.ledger.undecided import undecided
 from agent.core.pods import Container
 from agent.core.quantity import CPU, is_device, is_memory
@@ -32,21 +32,20 @@ class Replay:
         self,
         containers: Sequence[Container],
         node: Node,
-        spans: Sequence[Sequence[NodeState]],
+        ranges: Sequence[Range],
         blurred: Set[int],
+        *,
+        case_by_case: bool,
     ) -> None:
-        """A span is one state, or the fullest and the emptiest where others' holds are only bounded.
-
-        `blurred` has the nodes on which other pods hide CPUs whose ids are not known.
-        """
+        """`blurred` has the nodes on which other pods hide CPUs whose ids are not known."""
         self._containers = containers
         self._node = node
         try:
-            runs = [[admit(containers, state, node.policy) for state in span] for span in spans]
+            runs = run_ranges(containers, ranges, node, case_by_case=case_by_case)
         except TooManyNodes:
             runs = []
         self._runs = list(chain(*runs))
-        self._states = list(chain(*spans))
+        self._states = list(chain(*ranges))
         self._undecided = {name for ends in runs for name in undecided(containers, ends, node.policy)}
         self._home = _home_of_cpus(self._runs, node)
         clear = not blurred or (self._home is not None and self._home not in blurred)
@@ -54,9 +53,9 @@ class Replay:
 
     def prediction(self) -> Hold | None:
         """All that the pod is about to hold, if every state gives the same."""
-        outcomes = [_everything(run) for run in self._runs]
+        holds = [_everything(run) for run in self._runs]
         sure = self._cpus_known and all(not (run.refusal or run.arbitrary) for run in self._runs)
-        return outcomes[0] if sure and outcomes and all(other == outcomes[0] for other in outcomes) else None
+        return holds[0] if sure and holds and all(other == holds[0] for other in holds) else None
 
     def confirm(self, listed: ListedPod) -> bool:
         """Drop the states that would have given something other than List shows. True if any is left."""
@@ -104,8 +103,8 @@ class Replay:
             return self._spare_devices(resource, listed)
         if resource == CPU:
             ids = {run.spare_cpus for run in self._runs}
-            if self._cpus_known and len(ids) == 1:
-                return Hold(cpus=ids.pop())
+            if self._cpus_known:
+                return Hold(cpus=ids.pop()) if len(ids) == 1 else _any_of(ids, self._node)
             if self._home is None or not self._node.cpus_are_modelled:
                 return None
             return at_most(CPU, most_cpus_on_one_node(self._containers, self._node), [self._home])
@@ -143,6 +142,13 @@ def _home_of_cpus(runs: Sequence[Admission], node: Node) -> int | None:
         for placement in pinned:
             homes.update(placement.nodes or node.ids, (node.layout.node_of[cpu] for cpu in placement.cpus))
     return homes.pop() if len(homes) == 1 else None
+
+
+def _any_of(choices: Set[frozenset[int]], node: Node) -> Hold:
+    most: Counter[Slot] = Counter()
+    for cpus in choices:
+        most |= amounts_of(Allocation(cpus=cpus), node.layout.node_of)
+    return Hold(amounts=most, doubt=frozenset({CPU}))
 
 
 def _only(amounts: Counter[Slot], resources: set[str]) -> dict[Slot, int]:

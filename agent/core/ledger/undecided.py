@@ -16,17 +16,17 @@ def undecided(containers: Sequence[Container], ends: Sequence[Admission], policy
     """The resources that may have gone elsewhere than in any of the runs."""
     wanted = {name for container in containers for name in container.wants}
     fullest, emptiest = ends[0], ends[-1]
-    unordered = len(ends) > 1 and any(run.refusal or _compromises(run) for run in ends)
-    by_chance = policy.topology != "none" and policy.scope != "pod" and any(map(_steers_an_init, ends))
+    unordered = len(ends) > 1 and any(run.refusal for run in ends)
+    by_chance = chance_steers(policy) and any(map(_steers_an_init, ends))
     if unordered or by_chance or _hints(fullest) != _hints(emptiest):
         # Without hints, the CPU manager does not look at the other resources.
         return wanted - {CPU} if policy.topology == "none" else wanted
     return {name for name in wanted if _share(fullest, name) != _share(emptiest, name)}
 
 
-def _compromises(run: Admission) -> bool:
-    """Such a hint can name a node that lacks room, so it says nothing of the states next to it."""
-    return any(placement.compromise for placement in run.placements)
+def chance_steers(policy: Policy) -> bool:
+    """Whether devices that one container gets at random bear on the next one's nodes."""
+    return policy.topology != "none" and policy.scope != "pod"
 
 
 def _steers_an_init(run: Admission) -> bool:
@@ -37,7 +37,8 @@ def _steers_an_init(run: Admission) -> bool:
 
 
 def _hints(run: Admission) -> list[object]:
-    return [placement.nodes for placement in run.placements]
+    """A compromise can name a node that lacks room, so it holds only among the very same options."""
+    return [(placement.nodes, placement.compromise) for placement in run.placements]
 
 
 def _share(run: Admission, resource: str) -> object:
