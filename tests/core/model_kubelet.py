@@ -27,7 +27,7 @@ class ModelKubelet:
         self.hidden = {}
         self.memory = MemoryCounters(node.supply.memory)
 
-    def add(self, pod, *, watched=True):
+    def add(self, pod, *, watched=True, before_report=lambda: None):
         """Unless `watched`, the ledger first hears of it once it runs."""
         self.memory.drop_ended()
         state = self.node.state(self._held(), NO_HOLD)
@@ -35,7 +35,7 @@ class ModelKubelet:
         with patch("agent.core.admission.managers.take_ascending", self._take):
             run = admit(keep_resources(pod.containers, self.node.supply.aligned), state, self.node.policy)
         if run.refusal:
-            return
+            return False
         free = sorted(self.node.supply.allocatable.devices - self._held().devices)
         self.rng.shuffle(free)
 
@@ -54,7 +54,25 @@ class ModelKubelet:
         self.memory.admit(run)
         if watched:
             self.bench.see(pod)
+        before_report()
         self._report(replace(pod, admitted=True))
+        return True
+
+    def add_while_ending(self, pod, key, *, ends_first):
+        """The watch shows the new pod and then the other's end, whichever came first on the node."""
+        ended = replace(self.pods.pop(key), phase="Succeeded")
+        if ends_first:
+            self._release(key)
+
+        def end():
+            if not ends_first:
+                self._release(key)
+            self.bench.see(ended)
+            self.bench.delete(ended)
+
+        if not self.add(pod, before_report=end):
+            end()
+            self.scan()
 
     def start(self, key):
         """Its init containers end."""
@@ -62,11 +80,11 @@ class ModelKubelet:
         self.hidden[key] = replace(self.hidden[key], memory=())
         self._report(replace(self.pods[key], phase="Running"))
 
-    def delete(self, key):
-        self.memory.end([*self._listed[key].total.memory, *self.hidden[key].memory])
-        del self._listed[key], self.hidden[key]
+    def delete(self, key, *, scan=True):
+        self._release(key)
         self.bench.delete(self.pods.pop(key))
-        self._scan()
+        if scan:
+            self.scan()
 
     def change_health(self, device=None, *, dropped=False):
         """One device fails, or the failed one recovers. A `dropped` one leaves the capacity too."""
@@ -81,7 +99,7 @@ class ModelKubelet:
         )
         self.node = replace(self.node, supply=supply) if failed else self._healthy
         self.bench.ledger.see_node(self.node)
-        self._scan()
+        self.scan()
 
     def restart_agent(self, *, remembering):
         remembering |= self.has_drifted()  # nothing else tells a new agent of the drift
@@ -91,7 +109,7 @@ class ModelKubelet:
         self.bench = Bench(self.node, self.bench.ledger.holds_to_save() if remembering else None)
         for pod in self.pods.values():
             self.bench.see(pod)
-        self._scan()
+        self.scan()
 
     def gaps(self, *, drift=True):
         """What the ledger has free, less the truth. Without `drift`, memory is just what pods hold."""
@@ -102,6 +120,9 @@ class ModelKubelet:
     def has_drifted(self):
         return not self.memory.free().items() <= self._unheld().items()
 
+    def _release(self, key):
+        self.memory.end([*self._listed.pop(key).total.memory, *self.hidden.pop(key).memory])
+
     def _unheld(self):
         return _available(count_resources(self.node.supply, self._held(), {}))
 
@@ -111,9 +132,9 @@ class ModelKubelet:
     def _report(self, pod):
         self.pods[pod.key] = pod
         self.bench.see(pod)
-        self._scan()
+        self.scan()
 
-    def _scan(self):
+    def scan(self):
         self.bench.now += 1
         self.bench.ledger.see_list(self._listed, self.bench.ledger.admitted(), self.bench.now, young=False)
 

@@ -99,6 +99,26 @@ def test_a_failed_device_that_may_be_hidden_leaves_the_next_pods_cpus_exact(gpu)
     assert devices_aside(kubelet.gaps()) == {}
 
 
+def test_a_pod_that_was_deleted_first_casts_no_doubt_although_list_has_not_been_read():
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(old := pod_of("old", Container(cpu=20)))
+    kubelet.delete(old.key, scan=False)
+    kubelet.add(pod_of("new", Container(cpu="500m"), init=[Container(cpu=7)]))
+    assert kubelet.bench.free("cpu") == [15, 24]
+
+
+@pytest.mark.parametrize(("ends_first", "free"), [(True, [13, 24]), (False, [20, 17])])
+def test_the_next_pods_cpus_show_which_ones_are_hidden(ends_first, free):
+    kubelet = kubelet_of("single-numa-node")
+    kubelet.add(old := pod_of("old", Container(cpu=20)))
+    kubelet.add_while_ending(
+        pod_of("new", Container(cpu="500m"), init=[Container(cpu=7)]), old.key, ends_first=ends_first
+    )
+    assert kubelet.bench.free("cpu") == [15, 17]
+    kubelet.add(pod_of("next", Container(cpu=2)))
+    assert kubelet.bench.free("cpu") == free
+
+
 def random_pod(name, rng):
     def containers(most, **options):
         return [
@@ -155,3 +175,33 @@ def test_never_too_free(policy, scope, zones, seed, failing):
         verdicts.add(verdict(gaps := kubelet.gaps(drift=False)))  # test_spans.py has the drift
         assert "too free" not in verdicts, (step, gaps)
     assert verdicts == {"exact", "too full"}
+
+
+# The rare turns: the kubelet frees memory that a pod still uses; CPUs spread as neither end's do.
+@pytest.mark.parametrize(
+    ("policy", "scope", "zones", "seed"),
+    [*product(POLICIES, SCOPES, [2], [0]), ("best-effort", "container", 4, 16), ("none", "container", 4, 89)],
+)
+def test_never_too_free_when_pods_end_during_admissions(policy, scope, zones, seed):
+    kubelet = kubelet_of(policy, scope, zones, seed)
+    rng, exact = kubelet.rng, 0
+    for step in range(STEPS // 2):
+        pod, roll = random_pod(f"p{step}", rng), rng.random()
+        if roll < 0.08 * len(kubelet.pods):
+            kubelet.add_while_ending(pod, rng.choice(sorted(kubelet.pods)), ends_first=rng.random() < 0.5)
+        elif roll < 0.12 * len(kubelet.pods):
+            kubelet.delete(rng.choice(sorted(kubelet.pods)), scan=False)
+            if not kubelet.add(pod):
+                kubelet.scan()
+        elif rng.random() < 0.08:
+            kubelet.change_health()
+        elif rng.random() < 0.03:
+            kubelet.restart_agent(remembering=True)
+        else:
+            kubelet.add(pod)
+        if pod.key in kubelet.pods and rng.random() < 0.9:
+            kubelet.start(pod.key)
+        gaps = kubelet.gaps(drift=False)
+        assert verdict(gaps) != "too free", (step, gaps)
+        exact += not gaps
+    assert exact > 0

@@ -1,13 +1,14 @@
 """What is known of one pod."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from agent.core.allocation import NOTHING, Allocation, Device, ListedPod
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, totals_of
 from agent.core.pods import Container, Pod
-from agent.core.quantity import is_device
+from agent.core.quantity import CPU, is_device
 from agent.core.zones import Slot, Supply
 
 
@@ -25,8 +26,14 @@ class Account:
     followed: bool = True  # we saw every change on the node while it was being admitted
     shadowed: bool = False  # List may still show an earlier pod of the same name
     unsure_until: float = 0  # a pod admitted before this time may or may not have found it there
+    deleted: float = math.inf  # when the API let go of it. The kubelet hears of that in the same order
+    cpu_choices: Collection[frozenset[int]] = ()  # if its hidden CPUs are known to be one of these sets
     offered: frozenset[Device] = frozenset()  # the healthy devices when it was first listed
     ruled_out: frozenset[Device] = frozenset()  # not its hidden ones: listed in its life, or failed before
+
+    def given(self, cpus: Hold) -> Hold:
+        """Its hold, with other hidden CPUs."""
+        return add_holds((self.hold.without({CPU}), cpus))
 
     @property
     def shown(self) -> Allocation:

@@ -7,9 +7,10 @@ from agent.core.ledger.account import Account
 from agent.core.ledger.annotation import Saved, SavedHold, digest
 from agent.core.ledger.bounds import bound_hidden, bound_unlisted, init_resources
 from agent.core.ledger.history import replay_admission
-from agent.core.ledger.hold import NO_HOLD, Hold, add_holds
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, one_of
 from agent.core.ledger.node import Node
 from agent.core.ledger.readmission import Readmission
+from agent.core.ledger.replay import Replay
 from agent.core.pods import Pod
 from agent.core.zones import Counts, Slot
 
@@ -45,7 +46,7 @@ class Estimator:
         assert account.pod
         self.forget(account)
         bound = hold = bound_hidden(account.containers, entry, node)
-        account.retaken, account.retaken_for = NO_HOLD, frozenset()
+        account.retaken, account.retaken_for, account.cpu_choices = NO_HOLD, frozenset(), ()
         just_admitted = account.pending and account.arrived is not None
         saved = self._saved.pop(account.pod.uid, None)
         if saved and saved.listed == digest(entry):
@@ -73,7 +74,11 @@ class Estimator:
             self._unconfirmed.clear()
         if account.followed and held and not self._model_held:
             self._unconfirmed[account] = replay.hidden(entry, beyond_doubt=True)
-        return replay.hidden(entry, beyond_doubt=account.followed and self._model_held)
+        sure = account.followed and self._model_held
+        if sure and held:
+            _narrow_cpus(others, replay, entry, node)
+        account.cpu_choices = replay.cpu_choices(entry, beyond_doubt=sure)
+        return replay.hidden(entry, beyond_doubt=sure)
 
     def see_status(self, account: Account, pod: Pod, node: Node | None) -> None:
         account.pod = pod
@@ -114,3 +119,12 @@ class Estimator:
             elif account.pod.uid in self._saved:
                 pods[account.pod.uid] = self._saved[account.pod.uid]
         return Saved(pods, self.leaked, self._readmission.kubelet_started, self.spans)
+
+
+def _narrow_cpus(others: Iterable[Account], replay: Replay, entry: ListedPod, node: Node) -> None:
+    """The ids that a new pod gets show which ones the pods before it cannot be hiding."""
+    for other in others:
+        choices = [cpus for cpus in other.cpu_choices if replay.allows_held(cpus, entry)]
+        if choices and not other.unsure_until:
+            other.hold, other.basis = other.given(one_of(choices, node.layout.node_of)), "replayed"
+            other.cpu_choices = choices if len(choices) > 1 else ()

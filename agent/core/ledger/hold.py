@@ -1,7 +1,7 @@
 """Use of a node that List does not show."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from agent.core.allocation import NOTHING, Allocation, MemoryBlock, count_devices
@@ -61,6 +61,16 @@ def at_most(resource: str, amount: int, nodes: Iterable[int]) -> Hold:
     """`amount` on each of the nodes, since it may be on any."""
     amounts = {(resource, node): amount for node in nodes} if amount > 0 else {}
     return Hold(amounts=amounts, doubt=frozenset({resource})) if amounts else NO_HOLD
+
+
+def one_of(choices: Collection[frozenset[int]], node_of_cpu: Mapping[int, int]) -> Hold:
+    """One of these sets of CPUs is held."""
+    if len(choices) == 1:
+        return Hold(cpus=next(iter(choices)))
+    most: Counter[Slot] = Counter()
+    for cpus in choices:
+        most |= amounts_of(Allocation(cpus=cpus), node_of_cpu)
+    return Hold(amounts=most, doubt=frozenset({CPU}))
 
 
 def amounts_of(allocation: Allocation, node_of_cpu: Mapping[int, int]) -> Counter[Slot]:

@@ -157,7 +157,7 @@ class Ledger:
         earlier = self._unowned.get(pod.key)
         if earlier and earlier.pod and earlier.pod.uid == pod.uid:  # its mirror, or our watch, is back
             self._live[pod.key] = self._unowned.pop(pod.key)
-            earlier.unsure_until = 0
+            earlier.unsure_until, earlier.deleted = 0, math.inf
             self.estimator.see_status(earlier, pod, self.node)
             return
         account = Account(pod, arrived=None if pod.admitted else now)
@@ -174,11 +174,11 @@ class Ledger:
 
     def _others(self, key: PodKey, account: Account) -> Iterator[Account]:
         """Those that held, or may have held, something when the kubelet admitted this pod."""
-        for name, other in self.accounts():
-            # List may show this very pod under its name, from before the watch did.
-            if other.listed and other.holds_anything and (other.pod or name != key):
-                yield other
-        yield from (other for _, other in self._departed if other.unsure_until > (account.arrived or 0))
+        arrived = account.arrived or 0
+        # List may show this very pod under its name, from before the watch did.
+        others = [each for name, each in self.accounts() if each.listed and (each.pod or name != key)]
+        others += (other for _, other in self._departed if other.unsure_until > arrived)
+        return (other for other in others if other.holds_anything and other.deleted >= arrived)
 
     def _lose_track(self) -> None:
         for account in self._live.values():
@@ -186,9 +186,11 @@ class Ledger:
 
     def _disown(self, key: PodKey, *, deleted: bool, now: float) -> None:
         account = self._live.pop(key)
+        # Deleting a mirror pod does nothing to the static pod behind it.
+        gone = deleted and account.pod and not account.pod.static
+        account.deleted = now if gone else math.inf
         if account.listed:
-            # Deleting a mirror pod does nothing to the static pod behind it.
-            account.unsure_until = _LEAVING if deleted and account.pod and not account.pod.static else 0
+            account.unsure_until = _LEAVING if gone else 0
             self._unowned[key] = account
         else:
             self._depart(key, account, now + _RELEASE_LAG)

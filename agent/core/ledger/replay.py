@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
-from itertools import chain, dropwhile, pairwise
+from itertools import dropwhile, pairwise
 
 from agent.core.admission.hints import TooManyNodes
 from agent.core.admission.model import Admission, Placement
@@ -16,7 +16,7 @@ from agent.core.ledger.bounds import (
     nodes_tied_to,
     shown_on,
 )
-from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most
+from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most, one_of
 from agent.core.ledger.node import Node
 from agent.core.ledger.runs import Range, run_ranges
 from agent.core.ledger.undecided import undecided
@@ -40,13 +40,15 @@ class Replay:
         """`blurred` has the nodes on which other pods hide CPUs whose ids are not known."""
         self._containers = containers
         self._node = node
+        self._blurred = blurred
         try:
-            runs = run_ranges(containers, ranges, node, case_by_case=case_by_case)
+            self._cases = run_ranges(containers, ranges, node, case_by_case=case_by_case)
         except TooManyNodes:
-            runs = []
-        self._runs = list(chain(*runs))
-        self._states = list(chain(*ranges))
-        self._undecided = {name for ends in runs for name in undecided(containers, ends, node.policy)}
+            self._cases = []
+        self._runs = [run for case in self._cases for run in case.runs]
+        self._undecided = {
+            name for _, runs in self._cases for name in undecided(containers, runs, node.policy)
+        }
         self._home = _home_of_cpus(self._runs, node)
         clear = not blurred or (self._home is not None and self._home not in blurred)
         self._cpus_known = clear and node.cpus_are_modelled
@@ -59,8 +61,11 @@ class Replay:
 
     def confirm(self, listed: ListedPod) -> bool:
         """Drop the states that would have given something other than List shows. True if any is left."""
-        self._runs = [run for run in self._runs if self._agrees(run, listed)]
-        return bool(self._runs)
+        held = any(self._agrees(run, listed) for run in self._runs)
+        # Where ids are in doubt, a state between a range's ends can spread CPUs as neither does.
+        aside = set() if self._cpus_known else {CPU}
+        self._runs = [run for run in self._runs if held and self._agrees(run, listed, aside)]
+        return held
 
     def hidden(self, listed: ListedPod, *, beyond_doubt: bool) -> Hold:
         """What init containers left. Unless `beyond_doubt`, only resources that List shows are believed."""
@@ -73,6 +78,23 @@ class Replay:
                     found[resource] = hold
         return add_holds([bound.without(set(found)), *found.values()])
 
+    def cpu_choices(self, listed: ListedPod, *, beyond_doubt: bool) -> Set[frozenset[int]]:
+        """The sets of CPUs that `hidden` has in doubt."""
+        choices = {run.spare_cpus for run in self._runs}
+        known = (
+            len(choices) > 1 and self._cpus_known and self._believed(CPU, listed, beyond_doubt=beyond_doubt)
+        )
+        return choices if known else frozenset()
+
+    def allows_held(self, cpus: Set[int], listed: ListedPod) -> bool:
+        """Whether another pod can have held these CPUs, given where this one went."""
+        if self._undecided or self._blurred or not self._cpus_known:
+            return True
+        return any(
+            cpus.isdisjoint(ends[-1].free_cpus) and any(self._agrees(run, listed) for run in runs)
+            for ends, runs in self._cases
+        )
+
     def _believed(self, resource: str, listed: ListedPod, *, beyond_doubt: bool) -> bool:
         containers, node = self._containers, self._node
         if resource in self._undecided and not shown_on(containers, resource, listed, node):
@@ -81,16 +103,18 @@ class Replay:
         # Every container of a pinned pod has memory, so List always shows some.
         return beyond_doubt or is_memory(resource) or bool(tied)
 
-    def _agrees(self, run: Admission, listed: ListedPod) -> bool:
+    def _agrees(self, run: Admission, listed: ListedPod, aside: Set[str] = frozenset()) -> bool:
         return not run.refusal and all(
-            self._same(placement, listed.containers.get(placement.container.name, NOTHING), run)
+            self._same(placement, listed.containers.get(placement.container.name, NOTHING), run, aside)
             for placement in run.placements
             if placement.container.role != "init"
         )
 
-    def _same(self, placement: Placement, shown: Allocation, run: Admission) -> bool:
+    def _same(self, placement: Placement, shown: Allocation, run: Admission, aside: Set[str]) -> bool:
         node_of = self._node.layout.node_of
         wanted = {name for name in placement.container.wants if not is_memory(name)} - run.arbitrary.keys()
+        if placement.compromise or len(placement.nodes or ()) != 1:
+            wanted -= aside
         expected = amounts_of(Allocation(cpus=placement.cpus), node_of) + Counter(placement.devices)
         return (
             (placement.cpus == shown.cpus or not self._cpus_known)
@@ -102,9 +126,8 @@ class Replay:
         if is_device(resource):
             return self._spare_devices(resource, listed)
         if resource == CPU:
-            ids = {run.spare_cpus for run in self._runs}
             if self._cpus_known:
-                return Hold(cpus=ids.pop()) if len(ids) == 1 else _any_of(ids, self._node)
+                return one_of({run.spare_cpus for run in self._runs}, self._node.layout.node_of)
             if self._home is None or not self._node.cpus_are_modelled:
                 return None
             return at_most(CPU, most_cpus_on_one_node(self._containers, self._node), [self._home])
@@ -119,7 +142,7 @@ class Replay:
         for run in self._runs:
             if resource in run.arbitrary:
                 for slot in ((resource, node) for node in run.arbitrary[resource]):
-                    free = max(state.free[slot] for state in self._states)
+                    free = max(state.free[slot] for ends, _ in self._cases for state in ends)
                     most |= Counter({slot: min(count, free - shown[slot])})
             else:
                 most |= Counter(_only(Counter(run.spare_devices), {resource}))
@@ -142,13 +165,6 @@ def _home_of_cpus(runs: Sequence[Admission], node: Node) -> int | None:
         for placement in pinned:
             homes.update(placement.nodes or node.ids, (node.layout.node_of[cpu] for cpu in placement.cpus))
     return homes.pop() if len(homes) == 1 else None
-
-
-def _any_of(choices: Set[frozenset[int]], node: Node) -> Hold:
-    most: Counter[Slot] = Counter()
-    for cpus in choices:
-        most |= amounts_of(Allocation(cpus=cpus), node.layout.node_of)
-    return Hold(amounts=most, doubt=frozenset({CPU}))
 
 
 def _only(amounts: Counter[Slot], resources: set[str]) -> dict[Slot, int]:

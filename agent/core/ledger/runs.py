@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 from agent.core.admission.chance import outcomes
 from agent.core.admission.managers import NodeState
@@ -15,22 +16,28 @@ from agent.core.quantity import CPU, is_device, is_memory
 
 Range = Sequence[NodeState]  # one state, or the fullest and the emptiest
 
+
+class Case(NamedTuple):
+    ends: Range
+    runs: Sequence[Admission]  # one from each end
+
+
 _MOST_CASES = 128  # up to 4 nodes. Each further one doubles the sets that a run tries, and halves this
 
 
 def run_ranges(
     containers: Sequence[Container], ranges: Sequence[Range], node: Node, *, case_by_case: bool
-) -> list[Sequence[Admission]]:
-    """For each case, the runs from the ends of its range."""
+) -> list[Case]:
     most = _MOST_CASES >> max(0, len(node.ids) - 4) if case_by_case else 0
     wanted = {name for container in containers for name in container.wants}
     splits = [_by_free_devices(ends, wanted, most // len(ranges)) for ends in ranges]
     most //= max(1, sum(map(len, splits)))
-    runs: list[Sequence[Admission]] = []
-    for ends, split in zip(ranges, splits, strict=True):
-        for case in split or [ends]:
-            runs += _by_chance(containers, case, node, most if split else 0)
-    return runs
+    return [
+        Case(ends, runs)
+        for whole, split in zip(ranges, splits, strict=True)
+        for ends in split or [whole]
+        for runs in _by_chance(containers, ends, node, most if split else 0)
+    ]
 
 
 def _by_free_devices(ends: Range, wanted: Set[str], most: int) -> list[Range]:

@@ -83,10 +83,19 @@ class Spans:
         under = {slot for block in self.blocks for slot in _slots(block)}
         return {slot: size for slot, size in self.reserved.items() if slot not in under}
 
+    @property
+    def robbed(self) -> Counter[str]:
+        """By resource, what is reserved beyond the blocks. As much may have been freed under other pods."""
+        excess: Counter[str] = Counter()
+        for (name, _), size in self.reserved.items():
+            excess[name] += size
+        for block in self.blocks:
+            excess[block.resource] -= block.size
+        return +excess
+
     def without_leaks(self) -> "Spans":
-        """If more is reserved than the blocks come to, forget how they are split."""
-        adds_up = sum(self.reserved.values()) == sum(block.size for block in self.blocks)
-        return self if adds_up else replace(self, blocks=(), reserved={})
+        """If there are any, forget how the blocks are split."""
+        return replace(self, blocks=(), reserved={}) if self.robbed else self
 
     def groups(self, held: Iterable[MemoryBlock]) -> dict[int, Nodes]:
         """The set that each node's memory spans, which is that of the last block pinned on it."""
