@@ -265,6 +265,20 @@ def test_a_rejected_pod_casts_no_doubt_on_the_next_but_a_crashed_one_does(bench,
     assert bench.free("cpu") == cpus
 
 
+@pytest.mark.parametrize(("kubelet_restarts", "cpus"), [(False, [12, 16]), (True, [11, 16])])
+def test_a_pod_deleted_before_the_next_came_is_gone_unless_the_kubelet_was_down(
+    bench, kubelet_restarts, cpus
+):
+    bench.see(earlier := pod_of("earlier", Container(cpu=3)))
+    bench.scan(entry("earlier", cpus=[2, 3, 18], memory_on=0))
+    bench.delete(earlier)
+    bench.see(ODD)
+    if kubelet_restarts:
+        bench.ledger.see_kubelet_start(2000)
+    bench.scan(ODD_ENTRY)
+    assert bench.free("cpu") == cpus
+
+
 def test_a_real_rejection_is_recognised():
     recording = json.loads(next(path for path in RECORDINGS if path.name.startswith("11-")).read_text())
     pods = [parse_pod(pod) for pod in recording["pods"]]

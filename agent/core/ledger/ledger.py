@@ -178,7 +178,9 @@ class Ledger:
         # List may show this very pod under its name, from before the watch did.
         others = [each for name, each in self.accounts() if each.listed and (each.pod or name != key)]
         others += (other for _, other in self._departed if other.unsure_until > arrived)
-        return (other for other in others if other.holds_anything and other.deleted >= arrived)
+        # A kubelet that is starting admits its first pods before it frees what deleted ones held.
+        since = arrived if account.followed else 0
+        return (other for other in others if other.holds_anything and other.deleted >= since)
 
     def _lose_track(self) -> None:
         for account in self._live.values():

@@ -19,7 +19,7 @@ from agent.core.ledger.bounds import (
 from agent.core.ledger.hold import NO_HOLD, Hold, add_holds, amounts_of, at_most, one_of
 from agent.core.ledger.node import Node
 from agent.core.ledger.runs import Range, run_ranges
-from agent.core.ledger.undecided import undecided
+from agent.core.ledger.undecided import chance_steers, undecided
 from agent.core.pods import Container
 from agent.core.quantity import CPU, is_device, is_memory
 from agent.core.zones import Slot
@@ -88,7 +88,8 @@ class Replay:
 
     def allows_held(self, cpus: Set[int], listed: ListedPod) -> bool:
         """Whether another pod can have held these CPUs, given where this one went."""
-        if self._undecided or self._blurred or not self._cpus_known:
+        by_chance = chance_steers(self._node.policy) and any(case.runs[0].arbitrary for case in self._cases)
+        if by_chance or self._undecided or self._blurred or not self._cpus_known:
             return True
         return any(
             cpus.isdisjoint(ends[-1].free_cpus) and any(self._agrees(run, listed) for run in runs)
