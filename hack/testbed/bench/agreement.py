@@ -91,7 +91,12 @@ class Agreement(Churn):
         self.tally["admitted"] += admitted
         self.tally["same reason"] += bool(reason) and said["reason"] == reason
         if fits and admitted and (got := self._memory_zones(created)):
-            expected = {each["container"]: each["zones"] for each in said["placements"]}
+            # The kubelet forgets an init container's memory once a later container starts.
+            inits = {
+                each["name"] for each in manifest["spec"]["initContainers"] if "restartPolicy" not in each
+            }
+            placed = {each["container"]: each["zones"] for each in said["placements"]}
+            expected = {name: zones for name, zones in placed.items() if name in got or name not in inits}
             self.tally.update(["zones compared", *["same zones"] * (got == expected)])
         if outcome != "agreed":
             self.tally["NRT inexact"] += bool(self._last_gaps)
