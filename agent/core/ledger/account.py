@@ -47,6 +47,11 @@ class Account:
     def pending(self) -> bool:
         return self.listed is None and any(container.wants for container in self.containers)
 
+    @property
+    def awaited(self) -> bool:
+        """We saw it arrive, and List has yet to show what it gets."""
+        return self.pending and self.arrived is not None
+
     def is_covered_by(self, entry: ListedPod) -> bool:
         """Whether the entry proves that allocation is over. Init containers are allocated first."""
         if not any(container.wants for container in self.containers):

@@ -47,7 +47,7 @@ class Estimator:
         self.forget(account)
         bound = hold = bound_hidden(account.containers, entry, node)
         account.retaken, account.retaken_for, account.cpu_choices = NO_HOLD, frozenset(), ()
-        just_admitted = account.pending and account.arrived is not None
+        just_admitted = account.awaited
         saved = self._saved.pop(account.pod.uid, None)
         if saved and saved.listed == digest(entry):
             hold = saved.hold

@@ -58,10 +58,8 @@ def _worlds(others: Sequence[Account], arrived: float) -> Iterator[list[Account]
 
 
 def _emptiest(node: Node, listed: Allocation, least: Hold, leaked: Hold, spans: Spans) -> NodeState:
-    state, robbed = (
-        node.state(listed, least, leaked.without(leaked.doubt), spans.without_leaks()),
-        spans.robbed,
-    )
+    state = node.state(listed, least, leaked.without(leaked.doubt), spans.without_leaks())
+    robbed = spans.robbed
     free = {slot: min(state.size[slot], amount + robbed[slot[0]]) for slot, amount in state.free.items()}
     return replace(state, free=free)
 

@@ -115,7 +115,7 @@ class Ledger:
             elif entry != account.listed:
                 changed.append((key, account, entry))
         complete = _complete(changed, admitted, young=young)
-        any_admitted = any(account.pending and account.arrived is not None for account in complete)
+        any_admitted = any(account.awaited for account in complete)
         for key, account, entry in changed:
             if account in complete:
                 self._take_name(key, account, now)

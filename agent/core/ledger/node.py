@@ -11,7 +11,7 @@ from agent.core.ledger.hold import NO_HOLD, Hold, add_holds
 from agent.core.ledger.spans import NO_SPANS, Spans
 from agent.core.policy import Policy
 from agent.core.quantity import CPU, is_memory
-from agent.core.zones import Counts, Slot, Supply, count_resources
+from agent.core.zones import Amounts, Counts, Slot, Supply, count_resources
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,12 @@ class Node:
 
     def counts(self, listed: Allocation, hidden: Hold, spans: Spans) -> dict[Slot, Counts]:
         held = combine((listed, hidden.allocation))
-        if spans := self.follow(spans, listed, hidden):
-            held = replace(held, memory=spans.place(held.memory))
-        return count_resources(self.supply, held, hidden.amounts)
+        return self._count(held, hidden.amounts, self.follow(spans, listed, hidden))
+
+    def _count(self, held: Allocation, charged: Amounts, followed: Spans) -> dict[Slot, Counts]:
+        if followed:
+            held = replace(held, memory=followed.place(held.memory))
+        return count_resources(self.supply, held, charged)
 
     def state(
         self, listed: Allocation, hidden: Hold, leaked: Hold = NO_HOLD, spans: Spans = NO_SPANS
@@ -62,7 +65,7 @@ class Node:
         """`leaked` memory belongs to no container, so it ties its node to no group."""
         held, charged = combine((listed, hidden.allocation)), add_holds((hidden, leaked))
         spans = self.follow(spans, listed, charged)
-        counts = self.counts(listed, charged, spans)
+        counts = self._count(combine((listed, charged.allocation)), charged.amounts, spans)
         free_cpus: set[int] = set()
         for node, cpus in self.layout.on_node.items():
             # CPUs charged without ids come off the top, where they disturb the model's picks least.

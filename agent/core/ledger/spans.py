@@ -50,7 +50,7 @@ class Spans:
             if sum(free[slot] for slot in _slots(block)) >= block.size:
                 reserved += take_ascending(free, block.resource, block.nodes, block.size)
                 blocks.append(block)
-        under = {slot for block in blocks for slot in _slots(block)}
+        under = _slots(*blocks)
         beside = (narrow + Counter(most)) & (Counter(sizes) - reserved) | Counter(self.beside)
         return Spans(
             blocks=tuple(sorted(blocks)),
@@ -80,7 +80,7 @@ class Spans:
     @property
     def stranded(self) -> Amounts:
         """What is reserved for no pod, once no block spans its node."""
-        under = {slot for block in self.blocks for slot in _slots(block)}
+        under = _slots(*self.blocks)
         return {slot: size for slot, size in self.reserved.items() if slot not in under}
 
     @property
@@ -115,5 +115,5 @@ def _make_way(reserved: Counter[Slot], blocks: Iterable[MemoryBlock], room: Coun
     return reserved
 
 
-def _slots(block: MemoryBlock) -> list[Slot]:
-    return [(block.resource, node) for node in block.nodes]
+def _slots(*blocks: MemoryBlock) -> set[Slot]:
+    return {(block.resource, node) for block in blocks for node in block.nodes}
